@@ -76,8 +76,22 @@ class Problem(Written):
         assert self.statement is not None
         return replace(self.statement.bound(values).problem(), solver=self.solver)
 
+    @property
+    def integers(self) -> list[Variable]:
+        """The variables that are declared integer or boolean."""
+        return [v for v in self.variables.values() if v.integer]
+
+    def require_continuous(self, what: str) -> None:
+        """Raise if a variable is an integer; `what` names the thing that needs there to be none."""
+        if self.integers:
+            raise InputError(
+                f"{self.integers[0].title} takes whole numbers, but {what} is only for continuous variables; "
+                "problem.continuous() is the problem without integrality."
+            )
+
     def require_data(self) -> None:
         """Raise unless every parameter and size has a value."""
+        self.require_continuous("this")
         unbound = [name for name, parameter in self.parameters.items() if parameter.value is None]
         if missing := unbound or _size_names(walk(*self.expressions, *self.variables.values())):
             example = ", ".join(f"{name}=..." for name in missing)

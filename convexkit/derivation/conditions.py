@@ -60,6 +60,7 @@ class Conditions(Written):
 def kkt(problem: Any) -> Conditions:
     """The KKT conditions. At a kink, stationarity is 0 ∈ ∂L."""
     problem = as_problem(problem)
+    problem.require_continuous("KKT")
     multipliers = {name: multiplier(name, c) for name, c in problem.constraints.items()}
     signed = {name: m for name, m in multipliers.items() if problem.constraints[name].kind != "equality"}
     prices = [

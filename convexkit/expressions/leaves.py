@@ -22,6 +22,8 @@ from convexkit.expressions.shapes import Dim, Shape, agree, as_shape, describe
 from convexkit.expressions.spectra import spectrum_of
 from convexkit.expressions.values import Value, as_value, is_symmetric, sign_of, stored
 
+SQUARE = frozenset({"symmetric", "psd", "definite"})  # what only a square matrix can be declared
+
 
 class Named(Expression):
     """A leaf that the user declares."""
@@ -32,7 +34,7 @@ class Named(Expression):
         self.name = name
         self.shape = as_shape(shape, self.title)
         self.declared = frozenset(word for word, given in declared.items() if given)
-        if self.declared - {"positive", "nonneg"} and (self.ndim != 2 or agree(*self.shape) is None):
+        if self.declared & SQUARE and (self.ndim != 2 or agree(*self.shape) is None):
             raise InputError(
                 f"{self.title} is declared symmetric, so it needs a square shape, not {describe(self.shape)}."
             )
@@ -50,7 +52,7 @@ class Named(Expression):
             signs.POSITIVE
             if "positive" in self.declared
             else signs.NONNEG
-            if "nonneg" in self.declared
+            if self.declared & {"nonneg", "boolean"}
             else signs.ANY
         )
 
@@ -59,7 +61,7 @@ class Named(Expression):
 
 
 class Variable(Named):
-    """An unknown. A declared sign is part of the domain and has no multiplier."""
+    """An unknown. A declared sign or integrality is part of the domain and has no multiplier."""
 
     origin: sympy.Symbol | None = None  # the user's own SymPy symbol, if it came as one
 
@@ -70,9 +72,21 @@ class Variable(Named):
         symmetric: bool = False,
         positive: bool = False,
         nonneg: bool = False,
+        *,
+        integer: bool = False,
+        boolean: bool = False,
     ) -> None:
         self.symmetric = bool(symmetric)
-        super().__init__(name, shape, symmetric=symmetric, positive=positive, nonneg=nonneg)
+        self.integer, self.boolean = bool(integer or boolean), bool(boolean)  # a boolean is an integer too
+        super().__init__(
+            name,
+            shape,
+            symmetric=symmetric,
+            positive=positive,
+            nonneg=nonneg,
+            integer=self.integer,
+            boolean=boolean,
+        )
 
     def find_degree(self) -> float:
         return 1
