@@ -103,7 +103,8 @@ class Variable(Named):
 class Parameter(Named):
     """Named data. Declared properties are used in derivations and checked when a value is bound.
 
-    `convert` turns what is bound into numbers, such as two class labels into ±1.
+    `convert` turns what is bound into numbers, such as two class labels into ±1. With `between`, each entry
+    lies strictly between (low, high).
     """
 
     def __init__(
@@ -118,8 +119,10 @@ class Parameter(Named):
         definite: bool = False,
         *,
         convert: Callable[[Any], Any] | None = None,
+        between: tuple[float, float] | None = None,
     ) -> None:
         self.convert = convert
+        self.between = None if between is None else _interval(between, f"Parameter {name!r}")
         self.value = (
             None if value is None else as_value(convert(value) if convert else value, f"Parameter {name!r}")
         )
@@ -133,7 +136,10 @@ class Parameter(Named):
         return 0
 
     def find_sign(self) -> signs.Sign:
-        return super().find_sign() if self.value is None else sign_of(self.value)
+        if self.value is not None:
+            return sign_of(self.value)
+        low, high = self.between or (-math.inf, math.inf)
+        return signs.POSITIVE if low >= 0 else signs.NEGATIVE if high <= 0 else super().find_sign()
 
     @cached_property
     def symmetric(self) -> bool:  # type: ignore[override]
@@ -146,16 +152,18 @@ class Parameter(Named):
     def bound(self, value: Any) -> Parameter:
         if value is None:
             raise InputError(f"{self.title} was given None; give it a number or an array.")
-        return Parameter(
-            self.name, self.shape, value, **dict.fromkeys(self.declared, True), convert=self.convert
-        )
+        return self._with(self.shape, value)
 
     def resized(self, shape: Shape) -> Parameter:
         if shape == self.shape:
             return self
-        twin = Parameter(self.name, shape, **dict.fromkeys(self.declared, True), convert=self.convert)
+        twin = self._with(shape, None)
         vars(twin).update(value=self.value, sign=self.sign)  # already copied and checked
         return twin
+
+    def _with(self, shape: Shape, value: Any) -> Parameter:
+        declared = dict.fromkeys(self.declared, True)
+        return Parameter(self.name, shape, value, **declared, convert=self.convert, between=self.between)
 
     def _check(self) -> None:
         found = self.value.shape
@@ -171,6 +179,13 @@ class Parameter(Named):
             raise InputError(
                 f"{self.title} must be {word}, but it holds {self.value.min():g}; give a {word} value."
             )
+        if self.between and math.prod(found):
+            low, high = self.between
+            if outside := [end for end in (self.value.min(), self.value.max()) if not low < end < high]:
+                raise InputError(
+                    f"{self.title} must be strictly between {low:g} and {high:g}, but it holds "
+                    f"{outside[0]:g}; give such a value."
+                )
         if self.declared - {"positive", "nonneg"} and not self.symmetric:
             raise InputError(f"{self.title} must be symmetric, but its value is not; give (M + M.T) / 2.")
         if "definite" in self.declared and not spectrum_of(self.value, margin=1e-14) <= signs.POSITIVE:
@@ -183,6 +198,13 @@ class Parameter(Named):
                 f"{self.title} must be positive semidefinite, but it has a negative eigenvalue; declare "
                 "symmetric=True instead."
             )
+
+
+def _interval(between: Any, title: str) -> tuple[float, float]:
+    ends = as_value(between, f"The `between` of {title}")
+    if ends.shape != (2,) or not ends[0] < ends[1]:
+        raise InputError(f"{title} has between={between!r}; give two numbers (low, high), with low < high.")
+    return float(ends[0]), float(ends[1])
 
 
 class Number(Expression):

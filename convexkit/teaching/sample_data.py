@@ -29,6 +29,12 @@ def _value(parameter: Parameter, shape: Any, rng: np.random.Generator, positive:
     if parameter.convert is not None:  # class labels
         return np.resize([1.0, -1.0], shape)
     value = rng.integers(3, 30, shape) / 10
+    if parameter.between is not None:
+        low, high = max(parameter.between[0], 0 if parameter.nonneg else -np.inf), parameter.between[1]
+        value = (value + value.T) / 2 if parameter.symmetric else value
+        if np.isfinite(low):
+            return low + value * min(1, (high - low) / 4)
+        return high - value if np.isfinite(high) else value
     if shape and not (positive or parameter.nonneg):
         value *= rng.choice([-1, 1], shape)
     if parameter.declared & {"psd", "definite"}:
