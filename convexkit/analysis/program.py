@@ -47,9 +47,7 @@ class Program:
 
 def is_program(problem: Problem) -> bool:
     """Whether the objective is at most quadratic, convex or not, and every constraint is linear."""
-    return problem.objective.degree <= 2 and all(
-        c.function.is_affine and c.kind != "semidefinite" for c in problem.constraints.values()
-    )
+    return problem.objective.degree <= 2 and all(c.is_linear for c in problem.constraints.values())
 
 
 def as_program(problem: Problem) -> Program | None:

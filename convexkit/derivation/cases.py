@@ -180,7 +180,7 @@ def _constraint_of(row: Row) -> str:
 def _require_small_and_smooth(problem: Problem) -> None:
     problem.require_data()
     constraints, variables = problem.constraints.values(), problem.variables.values()
-    if matrices := [c for c in constraints if c.kind == "semidefinite"]:
+    if matrices := [c for c in constraints if not c.cone.entrywise]:
         raise InputError(
             f"{matrices[0].brief()} is a matrix inequality, with no finite list of cases; use ck.solve."
         )

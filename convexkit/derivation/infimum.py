@@ -180,7 +180,7 @@ def _is_regular(c: Constraint) -> bool:
     """Whether pricing it loses nothing, as Slater's condition holds: it is affine, a ball, or v ⪰ 0."""
     f = recognise(finite(c).function)
     slope, core, offset = around_core(f)
-    if c.kind == "semidefinite":
+    if not c.cone.entrywise:
         return isinstance(core, Variable) and not slope.shape and 0 not in slope.sign
     ball = (
         isinstance(core, Atom)
@@ -199,7 +199,7 @@ def _is_regular(c: Constraint) -> bool:
 
 
 def _price(ws: Workspace, c: Constraint) -> Variable:
-    u = ws.auxiliary(c.shape, c.kind == "semidefinite", nonneg=c.kind == "inequality")
+    u = ws.auxiliary(c.shape, not c.cone.entrywise, nonneg=c.kind == "inequality")
     ws.push(priced_term(ws, u, c))
     ws.note(
         "price",
@@ -212,8 +212,7 @@ def _price(ws: Workspace, c: Constraint) -> Variable:
 
 def priced_term(ws: Workspace, m: Variable, c: Constraint) -> tuple[Expression, Expression]:
     """⟨m, f⟩. The conditions on m that its sign does not state go into the workspace."""
-    if c.kind == "semidefinite":
-        ws.require([m >> 0])
+    ws.require(c.cone.dual_constraints(m))
     if (unbounded := absent(c)) is not None:
         ws.require([(m if unbounded.all() else m[unbounded]) == 0])
     return m, recognise(simplify(finite(c).function))

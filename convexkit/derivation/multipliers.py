@@ -98,7 +98,7 @@ def drop_slacks(ws: Workspace, allowed: Callable[[Variable], bool]) -> None:
     cones = {
         m: name
         for name, c in ws.constraints.items()
-        if c.kind == "semidefinite" and isinstance(m := simplify(-c.function), Variable)
+        if not c.cone.entrywise and isinstance(m := simplify(-c.function), Variable)
     }
     uses = Counter(
         m for z in (ws.objective, *(c.function for c in ws.constraints.values())) for m in variables_of(z)

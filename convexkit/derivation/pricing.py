@@ -16,9 +16,7 @@ from convexkit.problem import Problem, infinite_leaf
 
 
 def multiplier(name: str, constraint: Constraint) -> Variable:
-    return Variable(
-        name, constraint.shape, constraint.kind == "semidefinite", nonneg=constraint.kind == "inequality"
-    )
+    return constraint.cone.multiplier(name, constraint.shape)
 
 
 def absent(constraint: Constraint) -> np.ndarray | None:

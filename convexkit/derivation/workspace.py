@@ -26,8 +26,6 @@ from convexkit.expressions import (
     Number,
     Variable,
     is_bound,
-    signs,
-    spectrum,
     substitute,
     symmetric_part,
 )
@@ -35,8 +33,6 @@ from convexkit.expressions.linear import expand
 from convexkit.expressions.notation import Written
 from convexkit.expressions.shapes import Shape
 from convexkit.expressions.spectra import spectrum_of
-
-_OPS = {"inequality": "<=", "equality": "==", "semidefinite": "<<"}
 
 
 class Term(NamedTuple):
@@ -166,18 +162,16 @@ class Workspace:
 def tidied(constraint: Constraint) -> Constraint | None:
     """With its positive terms on the left and the others on the right; None if it is plainly true."""
     f = simplify(constraint.function)
-    sign = spectrum(f) if constraint.kind == "semidefinite" else f.sign
-    if sign <= (signs.ZERO if constraint.kind == "equality" else signs.NONPOS) and is_total(f):
+    if constraint.cone.sign(f) <= constraint.cone.allowed and is_total(f):
         return None
     negative = {term: content(term) < 0 for term in terms_of(f)}
     lhs = add([term for term in negative if not negative[term]], f.shape)
     rhs = add([simplify(-term) for term in negative if negative[term]], f.shape)
-    return Constraint(lhs, _OPS[constraint.kind], rhs)
+    return Constraint(lhs, constraint.cone.op, rhs)
 
 
 def is_false(constraint: Constraint) -> bool:
     """Whether it plainly never holds."""
-    f = constraint.function
-    if constraint.kind != "semidefinite":
-        return f.positive or (constraint.kind == "equality" and f.sign <= signs.NEGATIVE)
-    return spectrum(f) <= signs.POSITIVE or (is_bound(f) and not spectrum_of(f.value) <= signs.NONPOS)
+    f, cone = constraint.function, constraint.cone
+    by_value = not cone.entrywise and is_bound(f)
+    return not cone.sign(f) & cone.allowed or (by_value and not spectrum_of(f.value) <= cone.allowed)

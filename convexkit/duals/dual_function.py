@@ -141,11 +141,9 @@ def _holds(c: Constraint, point: Mapping[str, np.ndarray]) -> bool:
     if not np.isfinite(value).all():
         return False
     largest = size.max(initial=0)
-    if c.kind == "semidefinite":
-        return bool(np.linalg.eigvalsh(value + value.T)[-1] / 2 <= ROUNDING * largest)
     # The floor is for an entry whose terms are all a solver's noise.
     return bool(
-        np.all((np.abs(value) if c.kind == "equality" else value) <= ROUNDING * size + 1e-12 * largest)
+        np.all(c.cone.excess(value) <= ROUNDING * (size if c.cone.entrywise else largest) + 1e-12 * largest)
     )
 
 

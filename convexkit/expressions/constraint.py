@@ -4,28 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 from convexkit.errors import InputError
 from convexkit.expressions.base import Expression, substitute
+from convexkit.expressions.cones import ORTHANT, SEMIDEFINITE, ZERO, Cone
 from convexkit.expressions.leaves import as_expression
 from convexkit.expressions.notation import Written
 from convexkit.expressions.shapes import Shape, agree, describe
 
-Kind = Literal["inequality", "equality", "semidefinite"]
-
-_KINDS: dict[str, Kind] = {
-    "<=": "inequality",
-    ">=": "inequality",
-    "==": "equality",
-    "<<": "semidefinite",
-    ">>": "semidefinite",
-}
+_CONES = {"<=": ORTHANT, ">=": ORTHANT, "==": ZERO, "<<": SEMIDEFINITE, ">>": SEMIDEFINITE}
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Constraint(Written):
-    """`function` ≤ 0, = 0, or (its symmetric part) ⪯ 0, according to `kind`."""
+    """`function` ≤ 0, = 0, or (its symmetric part) ⪯ 0, according to `cone`."""
 
     lhs: Expression
     op: str
@@ -37,15 +30,24 @@ class Constraint(Written):
         lhs, rhs = as_expression(lhs), as_expression(rhs)
         function = rhs - lhs if op in (">=", ">>") else lhs - rhs
         vars(self).update(lhs=lhs, op=op, rhs=rhs, labels=labels, function=function)
-        if self.kind == "semidefinite" and (function.ndim != 2 or agree(*function.shape) is None):
+        if not self.cone.entrywise and (function.ndim != 2 or agree(*function.shape) is None):
             raise InputError(
                 f"{op} compares square matrices, but {lhs.brief()} {op} {rhs.brief()} has the shape "
                 f"{describe(function.shape)}; use <= or >= to compare entry by entry."
             )
 
     @property
-    def kind(self) -> Kind:
-        return _KINDS[self.op]
+    def cone(self) -> Cone:
+        return _CONES[self.op]
+
+    @property
+    def kind(self) -> str:
+        return self.cone.kind
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether it is rows of a linear program."""
+        return self.cone.entrywise and self.function.is_affine
 
     @property
     def shape(self) -> Shape:
@@ -56,6 +58,15 @@ class Constraint(Written):
 
     def substituted(self, replacements: Mapping[Any, Expression]) -> Constraint:
         return self.with_sides(substitute(self.lhs, replacements), substitute(self.rhs, replacements))
+
+    def loosened(self, t: Expression) -> list[Constraint]:
+        """f ≤ t in every eigenvalue; for an equality, −f ≤ t too."""
+        if self.cone is ZERO:
+            return [self.function <= t, -self.function <= t]
+        give = (-t if self.op in (">=", ">>") else t) * self.cone.identity(self.shape)
+        # A bound of inf must stand alone.
+        sides = (self.lhs - give, self.rhs) if self.rhs.is_constant else (self.lhs, self.rhs + give)
+        return [self.with_sides(*sides)]
 
     def written(self, latex: bool) -> str:
         from convexkit.expressions.printing import Printer

@@ -22,7 +22,7 @@ def scene(problem: Problem) -> Scene:
     domain += [v >= 0 for v in variables if v.nonneg]
     sets = {**problem.constraints, **_unnamed(domain)}
     t = Variable("\0")
-    eased = [t >= 0, *(each for c in problem.constraints.values() for each in _eased(c, t))]
+    eased = [t >= 0, *(each for c in problem.constraints.values() for each in c.loosened(t))]
     point = solve(Statement("minimize", t, _unnamed(eased), variables).problem()).primal
     if point is None:
         raise InputError("There is no point to draw round: the domains of the constraints do not meet.")
@@ -34,16 +34,6 @@ def _unnamed(constraints: list[Constraint]) -> dict[str, Constraint]:
     return {f"\0{k}": c for k, c in enumerate(constraints)}
 
 
-def _eased(c: Constraint, t: Variable) -> list[Constraint]:
-    """f ≤ t, or |h| ≤ t."""
-    if c.kind == "semidefinite":
-        return [c.function << t * np.eye(c.function.dims[0])]
-    if c.kind == "equality":
-        return [c.function <= t, c.function >= -t]
-    less, more = (c.lhs, c.rhs) if c.op == "<=" else (c.rhs, c.lhs)
-    return [less - t <= more if less.degree else less <= more + t]  # A bound of inf must stand alone.
-
-
 def draw(ax: Axes, scene: Scene, farkas: Any, low: np.ndarray, high: np.ndarray) -> Axes:
     """A colour for each scalar constraint that the Farkas ray weighs, and for each edge of the domain."""
     grid = lattice(low, high, 601 if len(low) == 1 else 181)
@@ -53,7 +43,7 @@ def draw(ax: Axes, scene: Scene, farkas: Any, low: np.ndarray, high: np.ndarray)
         sides = excess(c, values).T
         weighed = np.reshape(farkas.get(name, np.ones(len(sides))), (len(sides), -1)).any(axis=1)
         for k in map(int, np.flatnonzero(weighed)):
-            dims = () if c.kind == "semidefinite" else c.function.dims
+            dims = c.function.dims if c.cone.entrywise else ()
             label = entry_name(name if name in farkas else "domain", k, dims)
             label += f": {c.brief()}" * (len(sides) == 1)
             shown.append((label, c.kind == "equality", sides[k].reshape(grid.shape[:-1])))

@@ -154,7 +154,7 @@ def _forces(scene: Scene) -> dict[str, np.ndarray]:
         force = problem.direction * e.multiplier * e.gradient
         terms[f"{minus}{e.symbol}·∇{'f' if e.signed else 'h'}"] = (e.constraint.function, force)
     for name, c in problem.constraints.items():
-        if c.kind == "semidefinite":
+        if not c.cone.entrywise:
             force = problem.direction * np.ravel(scene.dual[name]) @ scene.slopes(c.function)
             terms[f"{minus}⟨{symbol(name, False)}, ∇f⟩"] = (c.function, force)
     forces = {name: force for name, (_, force) in terms.items()}

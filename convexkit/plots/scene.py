@@ -115,7 +115,7 @@ class Scene:
             Entry(name, c, k, float(np.ravel(self.dual[name])[k]), gradient)
             for name, c in self.problem.constraints.items()
             for k, gradient in enumerate(self.slopes(c.function))
-            if c.kind != "semidefinite" and np.isfinite(dense(self.values[c.function]).flat[k])
+            if c.cone.entrywise and np.isfinite(dense(self.values[c.function]).flat[k])
         ]
 
     def entry(self, constraint: Any) -> Entry:
@@ -201,8 +201,8 @@ class Scene:
 
 def excess(constraint: Constraint, values: np.ndarray) -> np.ndarray:
     """A row for each point, and a column for each number that must be ≤ 0, or = 0."""
-    if constraint.kind == "semidefinite":
-        return np.linalg.eigvalsh(np.nan_to_num(values + values.mT) / 2)[:, -1:]
+    if not constraint.cone.entrywise:
+        return constraint.cone.eigenvalues(np.nan_to_num(values))[:, -1:]
     return values.reshape(len(values), -1)
 
 

@@ -140,7 +140,7 @@ def _conflict(problem: Problem, ray: Named) -> tuple[str, ...]:
     """The entries that a Farkas ray weighs, with their labels where they have any."""
     names = []
     for name, constraint in problem.constraints.items():
-        weights = np.any(ray[name]) if constraint.kind == "semidefinite" else ray[name]
+        weights = ray[name] if constraint.cone.entrywise else np.any(ray[name])
         for flat in np.flatnonzero(weights).tolist():
             place = Where(name, tuple(map(int, np.unravel_index(flat, np.shape(weights)))))
             names.append(f"{place} ({constraint.labels[flat]})" if constraint.labels else str(place))

@@ -8,7 +8,7 @@ import numpy as np
 from convexkit.backends.answer import Answer
 from convexkit.backends.answers import answers
 from convexkit.backends.settings import Settings
-from convexkit.expressions import Variable, identity, walk
+from convexkit.expressions import Variable, walk
 from convexkit.problem import Problem, minimize
 from convexkit.solving.judge import Judge
 
@@ -22,11 +22,7 @@ def constant(problem: Problem) -> Iterator[Answer]:
 def infeasibility(problem: Problem, settings: Settings) -> Iterator[Answer]:
     """Farkas rays that weigh few constraints: of the linear ones alone, and then of all."""
     zeros = {name: np.zeros(c.function.dims)[()] for name, c in problem.constraints.items()}
-    linear = {
-        name: c
-        for name, c in problem.constraints.items()
-        if c.function.is_affine and c.kind != "semidefinite"
-    }
+    linear = {name: c for name, c in problem.constraints.items() if c.is_linear}
     if linear and (flat := minimize(0, linear)).variables:
         for answer in takewhile(lambda answer: answer.primal is None, answers(flat, None, settings)):
             yield answer._replace(dual=zeros | (answer.dual or {}))
@@ -39,15 +35,7 @@ def _loosened(problem: Problem, settings: Settings) -> Iterator[Answer]:
     t = Variable("\0t")
     loosened = {"\0floor": t >= -1}
     for name, c in problem.constraints.items():
-        if c.kind == "equality":
-            loosened |= {name: c.function <= t, f"\0-{name}": -c.function <= t}
-        elif c.kind == "semidefinite":
-            loosened[name] = c.function << t * identity(c.shape[0])
-        else:
-            give = t if c.op == "<=" else -t
-            loosened[name] = (
-                c.with_sides(c.lhs - give, c.rhs) if c.rhs.is_constant else c.with_sides(c.lhs, c.rhs + give)
-            )
+        loosened |= zip((name, f"\0-{name}"), c.loosened(t), strict=False)
     domain = (c for node in walk(problem.objective) if node.degree > 1 for c in node.domain())
     loosened |= {f"\0domain {k}": c for k, c in enumerate(domain) if c.function.degree}
     for solver, primal, dual, _ in islice(answers(minimize(t, loosened), None, settings), 6):

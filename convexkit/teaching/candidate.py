@@ -164,8 +164,5 @@ def _tape(f: Expression, point: Point) -> Tape:
 
 def _holds(c: Constraint, point: Point) -> bool:
     tape = _tape(c.function, point)
-    excess = np.abs(tape.F) if c.kind == "equality" else tape.F
-    if c.kind == "semidefinite" and np.isfinite(excess).all():
-        matrix = excess.reshape(c.function.dims)
-        excess = np.linalg.eigvalsh(matrix + matrix.T) / 2
+    excess = c.cone.excess(tape.F.reshape(c.function.dims))
     return bool(np.all(excess <= TOL * tape.sizes.max(initial=0) + 1e-10))

@@ -167,7 +167,7 @@ def _strength(problem: Problem, solution: Solution | None, bounds: DualityReport
             f"This problem is not {'' if convex is False else 'known to be '}convex, so a gap is possible."
         )
     elif solution is None:
-        affine = all(c.function.is_affine and c.kind != "semidefinite" for c in problem.constraints.values())
+        affine = all(c.is_linear for c in problem.constraints.values())
         yield Paragraph(
             "Here no constraint is curved, so any feasible point inside the objective's domain will do."
             if affine

@@ -80,10 +80,7 @@ def at_most(a: Any, b: Any, tol: float) -> bool:
 
 def holds(c: Constraint, point: Point, slack: float) -> bool:
     """Whether a constraint is met to within `slack`; a negative one asks for room to spare."""
-    f = np.asarray(c.function.evaluate(point))
-    if c.kind == "semidefinite" and np.isfinite(f).all():
-        f = np.linalg.eigvalsh(f + f.T) / 2
-    return bool(np.all((abs(f) if c.kind == "equality" else f) <= slack))
+    return bool(np.all(c.cone.excess(np.asarray(c.function.evaluate(point))) <= slack))
 
 
 def shown(value: Any) -> str:
