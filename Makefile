@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test quick lint
 
 demo: .venv/runtime
 	$(BIN)/convexkit demo
 
 test: .venv/dev
 	$(BIN)/pytest -n auto
+
+quick: .venv/dev
+	$(BIN)/pytest -n auto -m "not slow"
 
 lint: .venv/dev
 	$(BIN)/ruff check .

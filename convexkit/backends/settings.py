@@ -4,6 +4,8 @@ import math
 import time
 from dataclasses import dataclass
 
+from convexkit.deadline import left
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -16,4 +18,4 @@ class Settings:
     @property
     def seconds(self) -> float:
         """The time that is left."""
-        return max(self.deadline - time.monotonic(), 0.0)
+        return min(max(self.deadline - time.monotonic(), 0.0), left())

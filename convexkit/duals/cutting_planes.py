@@ -7,12 +7,12 @@ there gives the next cut.
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from convexkit import deadline
 from convexkit.checks import judge
 from convexkit.derivation.extremum import Infimum
 from convexkit.derivation.pricing import pairing
@@ -30,11 +30,14 @@ class CuttingPlanes:
     __name__ = "cutting planes"
 
     def __call__(self, dual: Problem, *, tol: float, time_limit: float | None) -> tuple[Any, None]:
-        deadline = time.monotonic() + (SECONDS if time_limit is None else time_limit)
+        with deadline.limit(SECONDS if time_limit is None else time_limit):
+            return self._best(dual, tol), None
+
+    def _best(self, dual: Problem, tol: float) -> dict[str, Any]:
         infima = [node for node in walk(dual.objective) if isinstance(node, Infimum)]
         cuts: dict[Infimum, list[Expression]] = {node: [] for node in infima}
         # Without a gap the primal's own multipliers are the answer, so start from them.
-        guess = solve(self.primal, time_limit=max(deadline - time.monotonic(), 0) / 2)
+        guess = solve(self.primal, time_limit=deadline.left() / 2)
         given = guess.dual if guess.primal is not None and guess.dual else {}
         trial = {name: given.get(name, np.zeros(v.dims)) for name, v in dual.variables.items()}
         best, highest = trial, -np.inf
@@ -49,7 +52,7 @@ class CuttingPlanes:
                 best, highest, radius = trial, value, 2 * radius
             elif not np.isfinite(value):
                 radius /= 4  # g is −∞ there, which no cut says
-            if not all(cuts.values()) or time.monotonic() > deadline:
+            if not all(cuts.values()) or not deadline.left():
                 break
             model = solve(_model(dual, cuts, best, radius))
             if (
@@ -59,7 +62,7 @@ class CuttingPlanes:
             ):
                 break
             trial = {name: model.primal[name] for name in dual.variables}
-        return best, None
+        return best
 
 
 def _feasible(dual: Problem, point: dict[str, Any]) -> bool:

@@ -1,12 +1,12 @@
 """The six SVM formulations as one: each is a soft or a hard margin, scaled."""
 
-import time
 from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from convexkit import deadline
 from convexkit.problem import Problem
 from convexkit.problems.training import Training
 
@@ -19,17 +19,21 @@ Answer = tuple[Point | None, Point | None]  # (primal, dual), or (None, Farkas r
 
 def tuned_svm(problem: Problem, *, tol: float, time_limit: float | None) -> Answer:
     """The registered solver of all six."""
-    data = Training.of(problem)
+    with deadline.limit(time_limit):
+        return _answer(Training.of(problem), tol)
+
+
+def _answer(data: Training, tol: float) -> Answer:
     if data.K is not None and np.all(data.upper == inf) and not data.K.psd:
         return None, None  # Nothing bounds α, so the fit would run away; the general back ends follow.
     if data.cap == inf:
-        return restated(data, data.fit(data.upper, tol=tol, time_limit=time_limit))
+        return restated(data, data.fit(data.upper, tol=tol))
     # Σλ = 1 and yᵀλ = 0 give Σ(1 + σyᵢ)λᵢ = 1, which the cap may forbid when σ is the smaller class.
     smaller = data.intercept * (1.0 if data.y.sum() < 0 else -1.0)
     shares = 1 + smaller * data.y
     if data.cap * shares.sum() < 1 - 1e-12:
         return None, _hull_multipliers(data, -1.0, -smaller, -shares)
-    return restated(data, _capped(data, tol, time.monotonic() + (inf if time_limit is None else time_limit)))
+    return restated(data, _capped(data, tol))
 
 
 def restated(data: Training, fit: "Fit") -> Answer:
@@ -66,7 +70,7 @@ def _hull_multipliers(data: Training, simplex: float, balance: float, excess: np
     )
 
 
-def _capped(data: Training, tol: float, deadline: float) -> "Fit":
+def _capped(data: Training, tol: float) -> "Fit":
     """The soft margin whose C has C/Σα = cap.
 
     C/Σα rises with C. If it never reaches the cap, z = w/Σα falls to 0 on the way: the hulls meet at that λ.
@@ -78,12 +82,12 @@ def _capped(data: Training, tol: float, deadline: float) -> "Fit":
 
     def excess(C: float) -> float:
         """cap·Σα/C − 1, or 0 to end the search."""
-        left = max(deadline - time.monotonic(), 0)
+        left = deadline.left()
         if C not in fits:
             near = min(fits, key=lambda other: abs(np.log(other / C)), default=None)
             start = None if near is None else fits[near].alpha * (C / near)
             # The hull's relative gap is the soft margin's absolute gap over ‖w‖², so that needs more digits.
-            fits[C] = data.fit(C, tol=max(tol / 1e3, 1e-13), time_limit=left, start=start)
+            fits[C] = data.fit(C, tol=max(tol / 1e3, 1e-13), start=start)
         found = data.cap * fits[C].alpha.sum() / C - 1
         return 0.0 if abs(found) <= tol / 100 or not left or (found > 0 and meet(fits[C])) else found
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from flint import ctx
 
+from convexkit import deadline
 from convexkit.errors import InputError
 from convexkit.expressions import Gram, walk
 from convexkit.expressions.values import stored
@@ -18,7 +18,6 @@ from convexkit.proofs.search import interior, local, margins, polyhedral, tangen
 from convexkit.proofs.search.flat import Flat
 from convexkit.proofs.search.record import CLOSE, Record
 from convexkit.proofs.search.repair import exact_ray
-from convexkit.proofs.verifier import clock
 from convexkit.proofs.verifier.certificate import Certificate
 from convexkit.proofs.verifier.numbers import PRECISION, Unproved
 from convexkit.results import Solution
@@ -39,10 +38,7 @@ def prove(problem: Any, solution: Solution | None = None, time_limit: float | No
         raise InputError(f"solution is a {type(solution).__name__}; give what ck.solve returned, or None.")
     if solution is not None and solution.primal:
         problem.point(solution.primal)  # refuses the solution of another problem
-    if not (time_limit is None or (isinstance(time_limit, Real) and time_limit >= 0)):
-        raise InputError(f"time_limit is {time_limit!r}; give a number of seconds, or None for no limit.")
-    seconds = math.inf if time_limit is None else float(time_limit)
-    with ctx.workprec(PRECISION), clock.limit(seconds), np.errstate(all="ignore"):
+    with ctx.workprec(PRECISION), deadline.limit(time_limit), np.errstate(all="ignore"):
         return min(_Proof(problem, solution).records(), key=Record.width).certificate()
 
 
@@ -75,7 +71,7 @@ class _Proof:
         try:
             with record.attempt():
                 search(record)
-        except clock.OutOfTime:
+        except deadline.OutOfTime:
             record.out_of_time()
         return record
 
@@ -89,8 +85,8 @@ class _Proof:
                 record.offer_dual(exact_ray(flat, self.given.dual or {}))
         linear, convex = polyhedral.is_polyhedral(flat), flat.looks_convex
         if not record.within(0.0) and linear and convex:
-            seconds = min(EXACT_SECONDS, clock.remaining() / 2) if len(flat.curved) else math.inf
-            with suppress(clock.OutOfTime), clock.limit(seconds), record.attempt():
+            seconds = min(EXACT_SECONDS, deadline.enforce() / 2) if len(flat.curved) else math.inf
+            with suppress(deadline.OutOfTime), deadline.limit(seconds), record.attempt():
                 polyhedral.search(flat, record)
         # The relaxation of a nonconvex objective is slow and gives no point, so that comes second.
         for search in (interior.search, self._local)[:: 1 if flat.looks_convex else -1]:

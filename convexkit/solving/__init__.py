@@ -1,13 +1,12 @@
 """`solve`: choose a back end, check its answer, and try again until something is established."""
 
-import math
 import numbers
-import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from convexkit import deadline
 from convexkit.backends.attempts import SOLVERS
 from convexkit.backends.settings import Settings
 from convexkit.errors import InputError
@@ -35,13 +34,11 @@ def solve(
     """
     if not (isinstance(tol, numbers.Real) and 0 < tol < 1):
         raise InputError(f"tol is {tol!r}; give a number between 0 and 1, such as 1e-8.")
-    if time_limit is not None and not (isinstance(time_limit, numbers.Real) and float(time_limit) >= 0):
-        raise InputError(f"time_limit is {time_limit!r}; give a number of seconds, or None for no limit.")
-    deadline = math.inf if time_limit is None else time.monotonic() + time_limit
-    problem = as_problem(problem)
-    problem.require_data()
-    settings = Settings(float(tol), deadline, bool(verbose))
-    return search(problem, _known(solver), None if start is None else _point(problem, start), settings)
+    with deadline.limit(time_limit):
+        problem = as_problem(problem)
+        problem.require_data()
+        settings = Settings(float(tol), verbose=bool(verbose))
+        return search(problem, _known(solver), None if start is None else _point(problem, start), settings)
 
 
 def _known(solver: Any) -> Any:

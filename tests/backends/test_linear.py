@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_svmlight_file
 
+from convexkit import deadline
 from convexkit.backends.svm import linear
 
 INF = np.inf
@@ -28,7 +29,7 @@ def fit(X, y, C, **options):
     primal = INF if hinge[~soft].any() else found.w @ found.w / 2 + upper[soft] @ hinge[soft]
     assert (found.primal, found.dual) == pytest.approx((primal, alpha.sum() - pull @ pull / 2), rel=1e-9)
     np.testing.assert_allclose(found.decision, y * margins, atol=1e-9)
-    if not {"max_iter", "time_limit"} & set(options):
+    if "max_iter" not in options and deadline.left():
         assert abs(found.gap) <= options["tol"]
         assert np.all(alpha[margins > 1.001] == 0)
         assert np.all((alpha == upper)[margins < 0.999])
@@ -172,10 +173,11 @@ def test_a_warm_start_takes_fewer_steps_and_a_wild_one_does_no_harm(n, d, densit
     assert fit(X, y, 1, start=wild).primal == pytest.approx(cold.primal, rel=2e-8)
 
 
-@pytest.mark.parametrize("limit", [{"max_iter": 0}, {"max_iter": 2}, {"time_limit": 0}])
+@pytest.mark.parametrize(("limit", "seconds"), [({"max_iter": 0}, None), ({"max_iter": 2}, None), ({}, 0)])
 @pytest.mark.parametrize(("n", "d"), [(100, 3), (4000, 3), (520, 510)])
-def test_a_fit_that_is_stopped_still_gives_true_bounds(n, d, limit):
-    found = fit(*noisy(n, d, noise=3), 1, **limit)
+def test_a_fit_that_is_stopped_still_gives_true_bounds(n, d, limit, seconds):
+    with deadline.limit(seconds):
+        found = fit(*noisy(n, d, noise=3), 1, **limit)
     assert 1e-8 < found.gap < INF
     assert found.iterations <= limit.get("max_iter", 0)
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_breast_cancer, make_classification, make_moons
 
+from convexkit import deadline
 from convexkit.backends.svm import fit
 from convexkit.kernels import Kernel
 
@@ -131,10 +132,12 @@ def test_threads_and_sparsity_do_not_change_the_answer():
     assert sparse.dual <= one.primal and one.dual <= sparse.primal and sparse.gap <= 1e-5
 
 
-@pytest.mark.parametrize("limit", [{"max_iter": 5}, {"time_limit": 0}])
-def test_a_limit_leaves_true_bounds(limit):
+@pytest.mark.parametrize(("limit", "seconds"), [({"max_iter": 5}, None), ({}, 0)])
+def test_a_limit_leaves_true_bounds(limit, seconds):
     (X, y), upper = NOISY, np.ones(500)
-    stopped, best = fit(X, y, upper, kernel=RBF, **limit), fit(X, y, upper, kernel=RBF)
+    with deadline.limit(seconds):
+        stopped = fit(X, y, upper, kernel=RBF, **limit)
+    best = fit(X, y, upper, kernel=RBF)
     assert stopped.iterations <= 5 and stopped.gap > 0.1
     assert stopped.dual < best.dual <= best.primal < stopped.primal
 

@@ -4,9 +4,8 @@ primal   minimize ½‖w‖² + Σ upperᵢ·max(0, 1 − yᵢ(w·Φ(xᵢ) + b))
 dual     maximize Σα − ½(α∘y)ᵀK(α∘y)   subject to  0 ≤ α ≤ upper  and, with an intercept,  yᵀα = 0
 """
 
-import time
 from dataclasses import replace
-from math import inf, nan
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ def fit(
     kernel: Kernel,
     intercept: bool = True,
     tol: float = 1e-5,
-    time_limit: float | None = None,
     start: np.ndarray | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -46,7 +44,6 @@ def fit(
             upper,
             intercept=intercept,
             tol=tol,
-            time_limit=time_limit,
             start=start,
             threads=threads,
             progress=progress,
@@ -58,7 +55,6 @@ def fit(
         intercept=intercept,
         tol=tol,
         threads=threads or allowed(),
-        deadline=inf if time_limit is None else time.monotonic() + time_limit,
         max_iter=max_iter,
         progress=progress,
         convex=kernel.psd,

@@ -4,7 +4,6 @@ A descent steers by float32 products on the rows that are still in doubt. The ga
 float64 on every row. A descent that disappoints hands over to the next stage, which is slower and surer.
 """
 
-import time
 from dataclasses import replace
 from math import inf, sqrt
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from convexkit import deadline
 from convexkit.backends.svm import barrier, smo
 from convexkit.backends.svm.copies import Copies
 from convexkit.backends.svm.iterate import Iterate
@@ -213,7 +213,7 @@ class Search:
             self.settings.progress(self.steps, primal, dual)
 
     def spent(self) -> bool:
-        return self.steps >= self.max_iter or time.monotonic() >= self.settings.deadline
+        return self.steps >= self.max_iter or not deadline.left()
 
 
 def _float32_block(gram: Gram, rows: np.ndarray, rough: bool) -> tuple[np.ndarray, float]:

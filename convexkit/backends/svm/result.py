@@ -15,7 +15,6 @@ class Settings:
     intercept: bool = True
     tol: float = 1e-5
     threads: int = 1
-    deadline: float = np.inf  # of time.monotonic()
     max_iter: int | None = None
     progress: Progress | None = None
     shrinking: bool = True

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from flint import fmpz, fmpz_mat, nmod_mat
 
+from convexkit import deadline
 from convexkit.proofs.search.lifting import Lifting, Row
 from convexkit.proofs.search.sparse import Sparse
-from convexkit.proofs.verifier import clock
 from convexkit.proofs.verifier.numbers import common_denominator, zeros
 
 DENSE = 0.05  # the share of nonzeros from which sparsity gains nothing
@@ -48,7 +48,7 @@ class Equations:
         common *= denominator  # it stays cleared until the end, which keeps the gcds short
         x[self.core_columns] += np.array(numerators, object)
         for i, j in reversed(self.peeled.pivots):
-            clock.remaining()
+            deadline.enforce()
             known = sum(value * x[k] for k, value in rows[i].items() if x[k])
             x[j] = (b[i] * common - known) / rows[i][j]
         return x / common
@@ -78,7 +78,7 @@ class _Peeled:
         return (a / b).height_bits() <= 2
 
     def _eliminate(self, i: int, j: int) -> None:
-        clock.remaining()
+        deadline.enforce()
         pivot = self.rows[i]
         self.pivots.append((i, j))
         for column in pivot:
@@ -112,8 +112,8 @@ class _Dense:
         self.bits = max(value.bit_length() for row in matrix for value in row.values())
 
     def solve(self, b: list[fmpz]) -> tuple[list[fmpz], fmpz]:
-        if clock.remaining() < 2e-10 * self.bits * len(self.rows) ** 3:
-            raise clock.OutOfTime  # FLINT cannot be interrupted, so it is not started
+        if deadline.enforce() < 2e-10 * self.bits * len(self.rows) ** 3:
+            raise deadline.OutOfTime  # FLINT cannot be interrupted, so it is not started
         solution: Any = self.square.solve(fmpz_mat([[b[i]] for i in self.rows]))
         found, denominator = solution.numer_denom()
         x = np.zeros(self.width, object)
@@ -122,7 +122,7 @@ class _Dense:
 
 
 def _independent_columns(A: np.ndarray) -> list[int]:
-    clock.remaining()
+    deadline.enforce()
     echelon, rank = nmod_mat(fmpz_mat(A.tolist()), WORD_PRIME).rref()
     columns: list[int] = []
     for j in range(A.shape[1]):

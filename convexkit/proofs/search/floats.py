@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import lsmr
 
-from convexkit.proofs.verifier import clock
+from convexkit import deadline
 
 Units = tuple[float, np.ndarray, np.ndarray]
 
@@ -15,7 +15,7 @@ Units = tuple[float, np.ndarray, np.ndarray]
 def clarabel_solution(P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: list[Any]) -> Any:
     """As accurate as Clarabel can make it, whatever its status."""
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.time_limit = False, clock.remaining()
+    settings.verbose, settings.time_limit = False, deadline.enforce()
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-13
     settings.max_step_fraction = 0.8  # shorter steps stay central, and stall less often
     return clarabel.DefaultSolver(sp.triu(P, format="csc"), c, sp.csc_array(-A), b, cones, settings).solve()

@@ -11,7 +11,7 @@ from typing import Any
 
 from flint import fmpz, fmpz_mat, fmpz_mod_ctx
 
-from convexkit.proofs.verifier import clock
+from convexkit import deadline
 
 PRIME = fmpz(2) ** 521 - 1
 FIELD = fmpz_mod_ctx(PRIME)
@@ -29,7 +29,7 @@ class Lifting:
         """The solution's numerators, and their denominator."""
         residual, total, modulus, attempt = b.copy(), fmpz_mat(1, self.width), fmpz(1), 0.0
         while True:
-            clock.remaining()
+            deadline.enforce()
             digit = self._modular(residual)
             for i in self.rows:
                 residual[i] = (residual[i] - _dot(self.matrix[i], digit)) // PRIME
@@ -78,7 +78,7 @@ def _eliminate(whole: list[Row], width: int) -> list[tuple[int, int, Row, Row, f
             if not holders[j] or count != len(holders[j]):
                 continue
             i = min(holders[j], key=lambda k: len(upper[k]))
-        clock.remaining()
+        deadline.enforce()
         pivot = upper[i]
         inverse = fmpz(int(1 / FIELD(pivot.pop(j))))
         others, holders[j] = holders[j] - {i}, set()

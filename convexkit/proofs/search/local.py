@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from convexkit import deadline
 from convexkit.expressions import Constraint
 from convexkit.expressions.derivatives import values_at
 from convexkit.expressions.values import dense
@@ -12,7 +13,6 @@ from convexkit.proofs.search.flat import Flat
 from convexkit.proofs.search.quadrics import onto_quadrics
 from convexkit.proofs.search.record import Record
 from convexkit.proofs.search.repair import Rounding, feasible_point, on_grid, simplified, unknowns
-from convexkit.proofs.verifier import clock
 from convexkit.results import Point, Solution
 from convexkit.solving import solve
 
@@ -22,7 +22,7 @@ MARGINS = (1e-10, 1e-8, 1e-6, 1e-3)
 
 def solved(problem: Problem, seconds: float, start: Point | None = None, tol: float = 1e-8) -> Solution:
     """`solve`, in so many seconds, and no more than half of the time that is left."""
-    seconds = min(seconds, clock.remaining() / 2)
+    seconds = min(seconds, deadline.enforce() / 2)
     return solve(problem, tol=tol, start=start, time_limit=seconds if math.isfinite(seconds) else None)
 
 

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
+from convexkit import deadline
 from convexkit.backends import svm
 from convexkit.kernels import Kernel
 from convexkit.problem import Problem
 from convexkit.proofs.search.record import Record
 from convexkit.proofs.search.repair import lower_ends, on_grid, upper_end
-from convexkit.proofs.verifier import clock, values
+from convexkit.proofs.verifier import values
 from convexkit.proofs.verifier.bounds import Dual, curved
 from convexkit.proofs.verifier.cones import Nonnegative, Rotated
 from convexkit.proofs.verifier.numbers import ONE, ZERO, Number, Unproved, rationals, sums, zeros
@@ -80,13 +81,10 @@ class _Machine:
         reg = float(self.problem.parameters["reg"].value)
         if self.kernel:
             return reg * self.labels * self.problem.point(solution.primal or {})["coef"]
-        upper, seconds = self.cost[self.slack].astype(float) / reg, min(clock.remaining(), 1e9)
-        options: dict[str, Any] = {
-            "intercept": "b" in self.program.variables,
-            "tol": 1e-10,
-            "time_limit": seconds / 2,
-        }
-        return reg * svm.fit(self.operator.X, self.labels, upper, kernel=Kernel(), **options).alpha
+        upper = self.cost[self.slack].astype(float) / reg
+        options: dict[str, Any] = {"intercept": "b" in self.program.variables, "tol": 1e-10}
+        with deadline.limit(deadline.enforce() / 2):
+            return reg * svm.fit(self.operator.X, self.labels, upper, kernel=Kernel(), **options).alpha
 
     def balanced(self, floats: np.ndarray) -> np.ndarray:
         """0 ≤ α ≤ its slack's cost and, with an intercept, yᵀα = 0, by lowering entries only."""

@@ -10,8 +10,8 @@ from contextlib import suppress
 import numpy as np
 from flint.utils.flint_exceptions import DomainError
 
+from convexkit import deadline
 from convexkit.proofs.search.flat import Flat
-from convexkit.proofs.verifier import clock
 from convexkit.proofs.verifier.cones import Zero
 from convexkit.proofs.verifier.numbers import ONE, ZERO, Number, is_exact
 from convexkit.proofs.verifier.polynomials import Polynomials
@@ -43,7 +43,7 @@ def _easy_points(q: Polynomials, z: np.ndarray) -> Iterator[np.ndarray]:
 
 def _crossings(q: Polynomials, start: np.ndarray, direction: Number) -> list[np.ndarray]:
     """The rational zeros of q(start + τ·direction) = aτ² + bτ + c."""
-    clock.remaining()
+    deadline.enforce()
     c, ahead, behind = (q.at(start + step * direction).item() for step in (0, 1, -1))
     a, b = (ahead + behind) / 2 - c, (ahead - behind) / 2
     if not a:

@@ -14,10 +14,11 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
+from convexkit import deadline
 from convexkit.proofs.search.balance import balancing
 from convexkit.proofs.search.flat import Flat, middles
 from convexkit.proofs.search.floats import Units, clarabel_solution, in_units, units
-from convexkit.proofs.verifier import clock, cones
+from convexkit.proofs.verifier import cones
 from convexkit.proofs.verifier.numbers import Unproved
 from convexkit.proofs.verifier.polynomials import Polynomials, concatenate
 from convexkit.proofs.verifier.semidefinite import is_semidefinite
@@ -126,7 +127,7 @@ class Relaxation:
         entries = np.setdiff1d(products.entry, [products.size - 1])
         columns = self._allocate(len(entries))
         for entry, column in zip(entries, columns, strict=True):
-            clock.remaining()
+            deadline.enforce()
             row = products.terms(products.entry == entry)
             values = -middles(row.coefficient).astype(float)
             support, (i, j) = np.unique([row.left, row.right], return_inverse=True)
@@ -147,7 +148,7 @@ class Relaxation:
         _, group = connected_components(sp.coo_array((np.ones(len(left)), (left, right)), (size, size)))
         columns = np.zeros(len(left), int)
         for label in np.unique(group[left]):
-            clock.remaining()
+            deadline.enforce()
             members, terms = np.flatnonzero(group == label), group[left] == label
             if (n := len(members)) >= MAX_ORDER:
                 raise Unproved(

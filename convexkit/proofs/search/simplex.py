@@ -13,9 +13,9 @@ import highspy
 import numpy as np
 from flint import fmpq
 
+from convexkit import deadline
 from convexkit.proofs.search.equations import Equations
 from convexkit.proofs.search.sparse import Sparse
-from convexkit.proofs.verifier import clock
 from convexkit.proofs.verifier.numbers import ONE, ZERO, Number, zeros
 
 INFINITY: Number = fmpq(2) ** 1100  # stands for an absent bound; it lies beyond every float
@@ -193,7 +193,7 @@ class _Highs:
         every = np.arange(len(cost))
         self.highs.changeColsCost(len(every), every, cost)
         self.highs.changeColsBounds(len(every), every, lower, upper)
-        self.highs.setOptionValue("time_limit", self.highs.getRunTime() + clock.remaining())
+        self.highs.setOptionValue("time_limit", self.highs.getRunTime() + deadline.enforce())
         self.highs.run()
         return self.highs.getModelStatus()
 

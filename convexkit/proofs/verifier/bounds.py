@@ -6,7 +6,7 @@ from operator import is_
 
 import numpy as np
 
-from convexkit.proofs.verifier import clock
+from convexkit import deadline
 from convexkit.proofs.verifier.numbers import (
     ONE,
     ZERO,
@@ -45,7 +45,7 @@ def evaluate(program: Program, point: Arrays) -> np.ndarray:
     for index, values in zip(program.variables.values(), point, strict=True):
         z[index.ravel()] = values
     for step in program.definitions:
-        clock.remaining()
+        deadline.enforce()
         z[step.index.ravel()] = np.ravel(step.function(*(a.at(z) for a in step.arguments)))
     return z
 
@@ -54,7 +54,7 @@ def feasible_value(program: Program, point: Arrays) -> Number:
     """The objective at the point, which must be exactly feasible."""
     z = evaluate(program, point)
     for name, block in program.blocks.items():
-        clock.remaining()
+        deadline.enforce()
         if block.stated and not block.cone.contains(block.rows.at(z)):
             raise Unproved(f"the point does not satisfy {name}")
     return program.objective.at(z).item()

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq, fmpq_mat, fmpz
 
-from convexkit.proofs.verifier import clock
+from convexkit import deadline
 
 Number = Any  # fmpq or arb
 ZERO: Number = fmpq(0)
@@ -40,7 +40,7 @@ def rational(value: Any) -> Number:
 
 def rationals(values: Any) -> np.ndarray:
     distinct, places = np.unique(np.ravel(values), return_inverse=True)
-    exact = [rational(v) for v in distinct.tolist() if clock.remaining()]
+    exact = [rational(v) for v in distinct.tolist() if deadline.enforce()]
     return np.array(exact, object)[places].reshape(np.shape(values))
 
 
@@ -53,7 +53,7 @@ def sums(places: np.ndarray, terms: np.ndarray, size: int) -> np.ndarray:
     totals, order = zeros(size), np.argsort(places, kind="stable")
     first = np.flatnonzero(np.diff(places[order], prepend=-1))
     for k in range(0, len(first), step := 1 + len(first) * BATCH // (1 + len(terms))):
-        clock.remaining()
+        deadline.enforce()
         starts, stop = first[k : k + step], first[k + step] if k + step < len(first) else None
         totals[places[order[starts]]] = np.add.reduceat(terms[order[starts[0] : stop]], starts - starts[0])
     return totals
@@ -61,7 +61,7 @@ def sums(places: np.ndarray, terms: np.ndarray, size: int) -> np.ndarray:
 
 def times(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a * b, with an eye on the clock, since long numbers are slow."""
-    batches = (slice(k, k + BATCH) for k in range(0, len(a), BATCH) if clock.remaining())
+    batches = (slice(k, k + BATCH) for k in range(0, len(a), BATCH) if deadline.enforce())
     return np.concatenate([zeros(0), *(a[batch] * b[batch] for batch in batches)])
 
 

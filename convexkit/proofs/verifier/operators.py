@@ -7,7 +7,6 @@ count stays below 2⁴⁰. The sizes of the inputs are limited so that no underf
 """
 
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -18,7 +17,7 @@ import scipy.sparse as sp
 from flint import arb, fmpq
 from threadpoolctl import ThreadpoolController
 
-from convexkit.proofs.verifier import clock
+from convexkit import deadline
 from convexkit.proofs.verifier.numbers import Unproved, common_denominator, is_exact, sums, zeros
 
 U = 1.01 * 2.0**-53
@@ -175,17 +174,16 @@ def _tiled(A: Any, B: Any, function: Any, V: np.ndarray) -> np.ndarray:
     used = np.flatnonzero(V[:, 0])
     B, V, result = B[used], V[used], np.zeros((A.shape[0], V.shape[1]))
     columns = [B[j : j + TILE].T for j in range(0, len(used), TILE)]
-    deadline = time.monotonic() + clock.remaining()
 
     def strip(i: int) -> None:
         rows = A[i : i + 2 * TILE]
-        with clock.limit(deadline - time.monotonic()), np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             for j, part in enumerate(columns):
-                clock.remaining()
+                deadline.enforce()
                 tile = _dense(rows @ part)
                 result[i : i + 2 * TILE] += function(tile, out=tile) @ V[j * TILE : (j + 1) * TILE]
 
-    _in_threads(strip, range(0, A.shape[0], 2 * TILE))
+    _in_threads(deadline.carried(strip), range(0, A.shape[0], 2 * TILE))
     return result
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from convexkit.proofs.verifier import clock
+from convexkit import deadline
 from convexkit.proofs.verifier.numbers import ONE, Number, clearing_factor, rationals, scaled, sums, times
 
 
@@ -142,7 +142,7 @@ def concatenate(parts: list[Polynomials], axis: int = 0) -> Polynomials:
 def product(a: Polynomials, b: Polynomials, matrix: bool = False) -> Polynomials:
     """a * b or a @ b, by NumPy's rules. The degrees must not add up to more than two."""
     assert a.degree + b.degree <= 2
-    clock.remaining()
+    deadline.enforce()
     shape, (key_a, place_a), (key_b, place_b) = pairing(a, b, matrix)
     i, j = matches(key_a, key_b)
     _, left, right = np.sort(

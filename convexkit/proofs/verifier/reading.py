@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from convexkit import atoms
+from convexkit import atoms, deadline
 from convexkit import expressions as nodes
 from convexkit.expressions import Constraint, Expression
 from convexkit.problem import Problem
-from convexkit.proofs.verifier import clock, cones, graphs, identities, values
+from convexkit.proofs.verifier import cones, graphs, identities, values
 from convexkit.proofs.verifier.graphs import HALF, UNIT
 from convexkit.proofs.verifier.numbers import ZERO, Unproved, is_infinite, rational
 from convexkit.proofs.verifier.operators import DataMatrix, KernelMatrix, Operator
@@ -83,7 +83,7 @@ class _Reader:
 
     def read(self, node: Expression) -> P:
         if node.key not in self.known:
-            clock.remaining()
+            deadline.enforce()
             self.known[node.key] = self._rule(node).reshape(*node.dims)
         return self.known[node.key]
 

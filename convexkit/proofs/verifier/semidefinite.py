@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from flint import fmpq, fmpq_mat, fmpz_mat
 from scipy.sparse.csgraph import connected_components
 
-from convexkit.proofs.verifier import clock
+from convexkit import deadline
 from convexkit.proofs.verifier.numbers import ends, rational_matrix, sums, zeros
 
 
@@ -39,7 +39,7 @@ def _blocks(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> Iterat
 
 
 def _semidefinite(A: np.ndarray) -> bool:
-    clock.remaining()
+    deadline.enforce()
     if _near_a_square(A):
         return True
     if _is_refuted(A):
@@ -52,7 +52,7 @@ def _semidefinite(A: np.ndarray) -> bool:
 
 def _definite(A: np.ndarray) -> bool:
     """[[P, B], [Bᵀ, C]] is definite exactly when P and C − BᵀP⁻¹B are."""
-    clock.remaining()
+    deadline.enforce()
     if len(A) <= 1 or not (A.diagonal() > 0).all():
         return bool((A.diagonal() > 0).all())
     if _near_a_square(A):

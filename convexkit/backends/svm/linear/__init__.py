@@ -25,7 +25,6 @@ def fit(
     *,
     intercept: bool = True,
     tol: float = 1e-5,
-    time_limit: float | None = None,
     start: np.ndarray | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -37,7 +36,7 @@ def fit(
         # At most one class has weight, and b alone puts it on the margin.
         b = float(np.sign(sides.sum()))
         return Fit(np.zeros(len(y)), b, np.full(len(y), b), 0.0, 0.0, 0, np.zeros(X.shape[1]))
-    budget = Budget.of(time_limit, max_iter, progress)
+    budget = Budget(np.inf if max_iter is None else max_iter, progress)
     if sparse.issparse(X):
         X = X.toarray() if X.shape[0] * X.shape[1] <= 4 * X.nnz else sparse.csr_array(X)
     rows = Rows(X, y, np.minimum(upper, HARD))

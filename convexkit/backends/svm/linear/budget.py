@@ -1,29 +1,23 @@
 """The limits on a fit, and its progress."""
 
 import math
-import time
 from dataclasses import dataclass
 from typing import Any
 
+from convexkit import deadline
 from convexkit.backends.svm.linear.rows import HARD
 from convexkit.backends.svm.result import Progress
 
 
 @dataclass
 class Budget:
-    deadline: float = math.inf
     max_iter: float = math.inf
     progress: Progress | None = None
     iterations: int = 0
 
-    @classmethod
-    def of(cls, time_limit: float | None, max_iter: int | None, progress: Progress | None) -> "Budget":
-        deadline = math.inf if time_limit is None else time.time() + time_limit
-        return cls(deadline, math.inf if max_iter is None else max_iter, progress)
-
     @property
     def spent(self) -> bool:
-        return self.iterations >= self.max_iter or time.time() >= self.deadline
+        return self.iterations >= self.max_iter or not deadline.left()
 
     def count(self, primal: float, dual: float) -> None:
         self.iterations += 1

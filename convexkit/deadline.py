@@ -1,0 +1,58 @@
+"""The one deadline, which every solve, search, check, proof and fit obeys.
+
+    with deadline.limit(seconds):
+        while deadline.left() and not done: ...    # a loop that keeps its best so far
+        deadline.enforce()                         # or one that has nothing to keep
+
+It belongs to the context, as NumPy's `errstate` does: code deep in a search needs no argument to obey it,
+and one thread's limit is not another's.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from numbers import Real
+from typing import ParamSpec, TypeVar
+
+from convexkit.errors import InputError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_moment: ContextVar[float] = ContextVar("deadline", default=math.inf)  # on time.monotonic's clock
+
+
+class OutOfTime(Exception):
+    """The deadline has passed. Whoever sets a limit catches this, so that a user never sees it."""
+
+
+@contextmanager
+def limit(seconds: float | None) -> Iterator[None]:
+    """Allow the block this long, or what is left of an outer limit if that is less. None adds no limit."""
+    if not (seconds is None or (isinstance(seconds, Real) and seconds >= 0)):
+        raise InputError(f"time_limit is {seconds!r}; give a number of seconds, or None for no limit.")
+    token = _moment.set(min(_moment.get(), math.inf if seconds is None else time.monotonic() + seconds))
+    try:
+        yield
+    finally:
+        _moment.reset(token)
+
+
+def left() -> float:
+    """The seconds that are left: 0 once time is up, and inf without a limit."""
+    return max(_moment.get() - time.monotonic(), 0.0)
+
+
+def enforce() -> float:
+    """The seconds that are left. Raises OutOfTime if there are none."""
+    if not (seconds := left()):
+        raise OutOfTime
+    return seconds
+
+
+def carried(work: Callable[P, T]) -> Callable[P, T]:
+    """`work` under the present deadline, whichever thread runs it. A new thread starts without one."""
+    context = copy_context()
+    return lambda *args, **kwargs: context.copy().run(work, *args, **kwargs)
