@@ -76,10 +76,10 @@ def saved(tmp_path):
     return tmp_path / "proof.json"
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
-def test_a_certificate_of_version_1_still_verifies(name, proofs):
-    problem, fresh = proofs[name]
-    stored = ck.verify(problem, SAMPLES / f"{name}-v1.json")
+@pytest.mark.parametrize("sample", [*(f"{name}-v1" for name in PROBLEMS), "linear-v2", "formulas-v2"])
+def test_a_certificate_of_any_version_still_verifies(sample, proofs):
+    problem, fresh = proofs[sample.split("-")[0]]
+    stored = ck.verify(problem, SAMPLES / f"{sample}.json")
     assert not stored.reasons and stored.lower <= fresh.upper and fresh.lower <= stored.upper
 
 
@@ -164,7 +164,10 @@ def changed(**fields):
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "[1]", "not a convexkit certificate"),
         (lambda text: text.replace('"point"', '"pointe"'), "lacks 'point'"),
-        (changed(version=2), "version 2"),
+        (changed(version=3), "version 3"),
+        (changed(version=1), "altered"),
+        (changed(rules=["another"]), "altered"),
+        (changed(rules=[1]), "damaged"),
         (changed(lower="0"), "altered"),
         (changed(lower="1/0"), "fraction"),
         (changed(lower="1e999999999"), "fraction"),
@@ -172,7 +175,7 @@ def changed(**fields):
         (changed(point=[[None, "1"]]), "damaged"),
         (changed(dual=[]), "damaged"),
         (changed(upper="9" * 10**7), "too long"),
-        (lambda text: text.replace('"version": 1', '"version": ' + "1" * 10**6), "too long"),
+        (lambda text: text.replace('"version": 2', '"version": ' + "1" * 10**6), "too long"),
         (changed(point=[[f"1/1{'0' * 4000}{k}" for k in range(100)]]), "too long"),
     ],
 )

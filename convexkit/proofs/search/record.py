@@ -98,15 +98,17 @@ class Record:
         self.dual.fail("no multipliers were found at which the Lagrangian is bounded")
         lower, upper = (self.dual, self.primal) if minimize else (self.primal, self.dual)
         sides = {} if infeasible else {"lower": lower, "upper": upper}
+        was_read = "program" in vars(self)
         return Certificate(
             lower=lower.bound if minimize else -lower.bound,
             upper=upper.bound if minimize else -upper.bound,
             infeasible=infeasible,
             reasons={name: side.reason for name, side in sides.items() if side.evidence is None},
-            fingerprint=fingerprint(self.program) if "program" in vars(self) else None,
+            fingerprint=fingerprint(self.program) if was_read else None,
             enclosed=self.enclosed,
             point=self.primal.evidence,
             dual=self.dual.evidence,
+            rules=frozenset(self.program.rules if was_read else ()),
         )
 
 

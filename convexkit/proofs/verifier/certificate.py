@@ -18,7 +18,7 @@ from convexkit.proofs.verifier.bounds import Arrays, Dual
 from convexkit.results import Result
 from convexkit.results.sheet import Sheet
 
-FORMAT, VERSION = "convexkit certificate", 1
+FORMAT, VERSION = "convexkit certificate", 2
 MAX_DIGITS = 50_000  # of a numerator, and of the common denominator of an array
 _RATIONAL = re.compile(r"(-?[0-9]+)(?:/(0*[1-9][0-9]*))?")
 
@@ -37,6 +37,7 @@ class Certificate(Result):
     enclosed: bool = False  # whether data matrices stand as operators, and are not written out
     point: Arrays | None = None
     dual: Dual | None = None
+    rules: frozenset[str] = frozenset()  # the named rules by which the problem was read: see Program.may_use
 
     def save(self, path: FilePath) -> None:
         document = self._document()
@@ -73,8 +74,10 @@ class Certificate(Result):
             "infeasible": self.infeasible,
             "reasons": self.reasons,
             "enclosed": self.enclosed,
+            "rules": sorted(self.rules),
             "point": None if self.point is None else [*map(texts, self.point)],
             "dual": dual,
+            "tree": None,
         }
 
     def _sheet(self) -> Sheet:
@@ -101,9 +104,9 @@ def load(path: FilePath) -> Certificate:
         document = json.loads(read_text(path), parse_int=lambda text: int(_rational(text)))
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise ValueError("it is not a convexkit certificate")
-        if (version := document["version"]) != VERSION:
-            raise ValueError(f"it has format version {version!r:.20}; this release reads version {VERSION}")
-        certificate = _parse(document)
+        if (version := document["version"]) not in (1, VERSION):
+            raise ValueError(f"it has format version {version!r:.20}; this release reads up to {VERSION}")
+        certificate = _parse(document | {"rules": [], "tree": None} if version == 1 else document)
         if document.pop("checksum") != _checksum(document):
             raise ValueError("it was altered or damaged, since its checksum does not match")
     except (json.JSONDecodeError, RecursionError) as error:
@@ -128,6 +131,7 @@ def _parse(document: dict[str, Any]) -> Certificate:
         enclosed=_typed(document["enclosed"], bool),
         point=None if document["point"] is None else _arrays(document["point"], gaps=False),
         dual=dual,
+        rules=frozenset(_typed(name, str) for name in _typed(document["rules"], list)),
     )
 
 

@@ -42,7 +42,11 @@ def verify(problem: Any, certificate: Certificate | FilePath) -> Certificate:
         return certificate  # it claims nothing
     try:
         with ctx.workprec(PRECISION):
-            program = read(problem, certificate.enclosed)
+            program = read(problem, certificate.enclosed, certificate.rules)
+            if unused := certificate.rules - program.rules:
+                raise Unproved(
+                    f"it is for another problem, or from a later release with the rule {min(unused)!r:.60}"
+                )
             if fingerprint(program) != certificate.fingerprint:
                 raise Unproved("it is for another problem, or for other data")
             _check_claims(program, certificate, below, above)
@@ -68,7 +72,10 @@ def _check_claims(program: Program, certificate: Certificate, below: Bound, abov
 
 
 def fingerprint(program: Program) -> str:
-    """A hash of the program. It gives a wrong problem a clear refusal; no bound depends on it."""
+    """A hash of the problem as the certificate's own rules read it.
+
+    It gives a wrong problem a clear refusal; no bound depends on it.
+    """
     digest = hashlib.sha256(repr([index.shape for index in program.variables.values()]).encode())
     arrays: list[Any] = []
     for block in [*program.blocks.values(), None]:

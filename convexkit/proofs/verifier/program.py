@@ -43,6 +43,18 @@ class Program:
     variables: dict[str, np.ndarray] = field(default_factory=dict)  # where each lies in z
     blocks: dict[str, Block] = field(default_factory=dict)
     definitions: list[Definition] = field(default_factory=list)
+    allowed: frozenset[str] | None = None  # the named rules that a certificate lists; None allows them all
+    rules: set[str] = field(default_factory=set)  # those that have been used
+
+    def may_use(self, rule: str) -> bool:
+        """The guard of every rule that changes how an older release read some problem.
+
+        Multipliers belong to the blocks of one reading. So a certificate lists the rules that shaped it, and
+        is verified with those alone. A released name keeps its meaning; a better rule takes a new one.
+        """
+        if self.allowed is None or rule in self.allowed:
+            self.rules.add(rule)
+        return rule in self.rules
 
     def allocate(self, shape: tuple[int, ...], symmetric: bool = False) -> np.ndarray:
         places = np.arange(math.prod(shape)).reshape(shape)

@@ -43,13 +43,16 @@ _BY_ROW: dict[type, Any] = {
 }
 
 
-def read(problem: Problem, enclosed: bool) -> Program:
-    """With `enclosed`, a data matrix or kernel that multiplies a vector stays an operator."""
+def read(problem: Problem, enclosed: bool, rules: frozenset[str] | None = None) -> Program:
+    """With `enclosed`, a data matrix or kernel that multiplies a vector stays an operator.
+
+    `rules` are the named rules that may be used, by default all of them.
+    """
     for node in nodes.walk(*problem.expressions):
         if not type(node).__module__.startswith("convexkit."):
             raise Unproved(f"the verifier has no rule for {node.brief()}, which is not a built-in function")
-    reader = _Reader(enclosed)
-    program = reader.program
+    program = Program(allowed=rules)
+    reader = _Reader(program, enclosed)
     for name, variable in problem.variables.items():
         program.variables[name] = program.allocate(variable.dims, variable.symmetric)
         if variable.declared & {"positive", "nonneg"}:
@@ -66,8 +69,8 @@ def read(problem: Problem, enclosed: bool) -> Program:
 
 
 class _Reader:
-    def __init__(self, enclosed: bool) -> None:
-        self.program, self.enclosed = Program(), enclosed
+    def __init__(self, program: Program, enclosed: bool) -> None:
+        self.program, self.enclosed = program, enclosed
         self.known: dict[Any, Any] = {}  # by the keys of nodes, which are equal for equal formulas
 
     def constraint(self, constraint: Constraint) -> Block:
