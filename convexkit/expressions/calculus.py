@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -12,6 +13,8 @@ from typing import Any, TypeVar
 import numpy as np
 import sympy
 from sympy import oo
+
+from convexkit.errors import InputError
 
 T = TypeVar("T")
 
@@ -50,7 +53,12 @@ def bounded(work: Callable[[], T], budget: int = BUDGET) -> T | None:
     sys.settrace(count)
     try:
         return work()
-    except (_Exhausted, Exception):  # SymPy gives up through errors of many kinds
+    except (_Exhausted, InputError):  # the second for a result that our nodes cannot write
+        return None
+    except Exception as error:  # SymPy gives up through errors of every class, but one of ours is a fault
+        *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith("convexkit"):
+            raise
         return None
     finally:
         sys.settrace(previous)

@@ -101,7 +101,9 @@ def _roots(f: Function, low: sympy.Expr, high: sympy.Expr) -> Iterator[tuple[Any
 
 def _solutions(slope: sympy.Expr, u: sympy.Expr) -> Iterator[sympy.Expr]:
     if isinstance(slope, sympy.Function) and slope.args == (Z,):  # solve would write asinh with logarithms
-        inverse = sympy.atanh if slope.func is sympy.tanh else bounded(lambda: slope.inverse())
+        inverse = (
+            sympy.atanh if slope.func is sympy.tanh else bounded(getattr(slope, "inverse", lambda: None))
+        )
         yield from [inverse(u)] if inverse else []
     # Cardano's formula is a closed form that nobody can read.
     found = bounded(

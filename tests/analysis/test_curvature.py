@@ -67,3 +67,10 @@ def test_work_for_sympy_is_bounded():
     z = sympy.symbols("z:9")
     assert bounded(lambda: sympy.expand(sum(z) ** 40), budget=20_000) is None
     assert bounded(lambda: sympy.diff(z[0] ** 2)) == 2 * z[0]
+
+
+def test_sympy_may_give_up_but_a_fault_of_ours_is_not_hidden():
+    z = sympy.Symbol("z")
+    assert bounded(lambda: sympy.solve(z + sympy.cos(z), z)) is None
+    with pytest.raises(AttributeError):
+        bounded(lambda: ck.expressions.spectrum(None))
