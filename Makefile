@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick test-lowest lint
 
 demo: .venv/runtime
 	$(BIN)/convexkit demo
@@ -11,6 +11,9 @@ test: .venv/dev
 
 quick: .venv/dev
 	$(BIN)/pytest -n auto -m "not slow"
+
+test-lowest: .venv-lowest/dev
+	.venv-lowest/bin/pytest -n auto
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -27,4 +30,11 @@ $(BIN)/python:
 
 .venv/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	touch $@
+
+# Every "name>=version" in pyproject.toml is installed at exactly that version.
+.venv-lowest/dev: pyproject.toml
+	$(PYTHON) -m venv .venv-lowest
+	grep -oE '"[a-z][^"]*>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-lowest/pins.txt
+	.venv-lowest/bin/pip install --quiet --no-compile --constraint .venv-lowest/pins.txt --editable '.[dev]'
 	touch $@
