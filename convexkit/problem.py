@@ -23,6 +23,7 @@ from convexkit.expressions import (
     as_expression,
     is_bound,
     substitute,
+    variables_of,
     walk,
 )
 from convexkit.expressions.binding import bind, infer_sizes, value_for
@@ -80,6 +81,23 @@ class Problem(Written):
     def integers(self) -> list[Variable]:
         """The variables that are declared integer or boolean."""
         return [v for v in self.variables.values() if v.integer]
+
+    def continuous(self) -> Problem:
+        """The problem without integrality. A boolean x becomes x ≥ 0, with a constraint x_ub: x ≤ 1."""
+        if not self.integers:
+            return self
+        assert self.statement is not None
+        written = self.statement
+        twins = {v: v.continuous() for v in variables_of(*written.roots) if v.integer}
+        constraints = {name: c.substituted(twins) for name, c in written.constraints.items()}
+        for v in (v for v in twins if v.boolean):
+            name = f"{v.name}_ub"
+            while name in constraints or name in self.variables or name in self.parameters:
+                name += "_"
+            constraints[name] = twins[v] <= 1
+        variables = tuple(twins.get(v, v) for v in written.variables)
+        objective = substitute(written.objective, twins)
+        return replace(written, objective=objective, constraints=constraints, variables=variables).problem()
 
     def require_continuous(self, what: str) -> None:
         """Raise if a variable is an integer; `what` names the thing that needs there to be none."""

@@ -26,7 +26,8 @@ def blocks_of(roots: list[Expression]) -> tuple[dict[Expression, Variable], dict
     wholes: dict[Variable, Expression] = {}
     for v, nodes in uses.items():
         distinct = {node.key: node for node in nodes}
-        if v not in inside or v in bare or v.symmetric or not _separate(v, list(distinct.values())):
+        whole = v in bare or v.symmetric or v.integer
+        if v not in inside or whole or not _separate(v, list(distinct.values())):
             continue
         made = {
             key: Variable(str(node), node.shape, **dict.fromkeys(v.declared, True))

@@ -61,7 +61,10 @@ class Named(Expression):
 
 
 class Variable(Named):
-    """An unknown. A declared sign or integrality is part of the domain and has no multiplier."""
+    """An unknown. A declared sign or integrality is part of the domain and has no multiplier.
+
+    `integer` may also be an array of True and False, for a variable of which only some entries are whole.
+    """
 
     origin: sympy.Symbol | None = None  # the user's own SymPy symbol, if it came as one
 
@@ -73,11 +76,16 @@ class Variable(Named):
         positive: bool = False,
         nonneg: bool = False,
         *,
-        integer: bool = False,
+        integer: Any = False,
         boolean: bool = False,
     ) -> None:
         self.symmetric = bool(symmetric)
-        self.integer, self.boolean = bool(integer or boolean), bool(boolean)  # a boolean is an integer too
+        if np.ndim(boolean):
+            raise InputError(f"Variable {name!r} has an array for boolean; give it to integer, with bounds.")
+        self.integral = np.array(integer, bool) | bool(
+            boolean
+        )  # which entries are whole; a boolean's all are
+        self.integer, self.boolean = bool(self.integral.any()), bool(boolean)
         super().__init__(
             name,
             shape,
@@ -87,6 +95,13 @@ class Variable(Named):
             integer=self.integer,
             boolean=boolean,
         )
+        if self.integral.ndim and self.integral.shape != self.shape:
+            raise InputError(
+                f"{self.title} has the shape {describe(self.shape)}, but `integer` has the shape "
+                f"{self.integral.shape}; give True, or True or False for each entry."
+            )
+        if self.symmetric:
+            self.integral = self.integral | self.integral.T
 
     def find_degree(self) -> float:
         return 1
@@ -95,9 +110,17 @@ class Variable(Named):
         raise InputError(f"{self.title} has no value of its own; look in a solution's `primal`.")
 
     def resized(self, shape: Shape) -> Variable:
+        return self if shape == self.shape else self._with(shape)
+
+    def continuous(self) -> Variable:
+        """Its twin without integrality. A boolean's keeps its sign, but not its upper bound."""
         return (
-            self if shape == self.shape else Variable(self.name, shape, **dict.fromkeys(self.declared, True))
+            self._with(self.shape, integer=False, boolean=False, nonneg=self.nonneg) if self.integer else self
         )
+
+    def _with(self, shape: Shape, **changes: Any) -> Variable:
+        declared = dict.fromkeys(self.declared, True) | {"integer": self.integral}
+        return Variable(self.name, shape, **declared | changes)
 
 
 class Parameter(Named):
