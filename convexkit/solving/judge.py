@@ -12,7 +12,8 @@ from convexkit.backends.answer import Answer, Named
 from convexkit.backends.settings import Settings
 from convexkit.problem import Problem
 from convexkit.results import Solution
-from convexkit.results.report import Condition, Where
+from convexkit.results.report import Condition
+from convexkit.solving.conflicts import conflict
 
 ESTABLISHED = ("optimal", "infeasible", "unbounded")
 
@@ -94,8 +95,8 @@ class Judge:
         witness = checks.check_infeasible(self.problem, ray, self.tol)
         if witness.point is None:
             return Solution("inaccurate", reason=f"the solver's Farkas ray failed: {witness.reason}")
-        value, conflict = self.problem.direction * math.inf, _conflict(self.problem, witness.point)
-        return Solution("infeasible", value, dual=witness.point, reason=witness.reason, conflict=conflict)
+        value, rows = self.problem.direction * math.inf, conflict(self.problem, witness.point)
+        return Solution("infeasible", value, dual=witness.point, reason=witness.reason, conflict=rows)
 
     def _unbounded(self, primal: Named, ray: Named) -> Solution:
         witness = checks.check_unbounded(self.problem, primal, ray, self.tol)
@@ -134,14 +135,3 @@ def _standing(solution: Solution) -> tuple[bool, bool, bool]:
 
 def _worst(conditions: Iterable[Condition]) -> float:
     return max(math.inf if condition.scaled is None else condition.scaled for condition in conditions)
-
-
-def _conflict(problem: Problem, ray: Named) -> tuple[str, ...]:
-    """The entries that a Farkas ray weighs, with their labels where they have any."""
-    names = []
-    for name, constraint in problem.constraints.items():
-        weights = ray[name] if constraint.cone.entrywise else np.any(ray[name])
-        for flat in np.flatnonzero(weights).tolist():
-            place = Where(name, tuple(map(int, np.unravel_index(flat, np.shape(weights)))))
-            names.append(f"{place} ({constraint.labels[flat]})" if constraint.labels else str(place))
-    return tuple(names)
