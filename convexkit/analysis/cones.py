@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import cvxpy
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap
 
 from convexkit.analysis.composition import composed, first_fault
 from convexkit.analysis.recognition import recognise
@@ -61,6 +62,19 @@ class ConeModel:
 
     def require(self, constraint: Any) -> None:
         self._extra.append(constraint)
+
+    def require_mean(self, a: Any, b: Any, t: Any, alpha: Any) -> None:
+        """|t| ≤ a^α·b^(1−α), for affine vectors."""
+        cp, alpha = self.cp, np.asarray(alpha, float)
+        self.require(
+            cp.SOC(a + b, cp.vstack([2 * t, a - b]), axis=0)
+            if np.all(alpha == 0.5)
+            else cp.PowCone3D(a, b, t, alpha)
+        )
+
+    def signed(self, atom: Atom, z: Any) -> Any:
+        """z, which stands for the atom's value, with the sign that CVXPY's rules may need to know."""
+        return nonneg_wrap(z) if atom.nonneg else nonpos_wrap(z) if atom.nonpos else z
 
     def affine(self, z: Any) -> Any:
         """z, or a variable bounded by it."""

@@ -18,7 +18,7 @@ class Abs(Atom):
     notation = ("|{0}|", r"\left|{0}\right|")
     curvature = CONVEX
     smooth = False
-    even = True
+    even = definite = True
     homogeneous = 1
 
     def find_sign(self) -> signs.Sign:

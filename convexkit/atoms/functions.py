@@ -5,10 +5,10 @@ import math
 import operator
 from collections.abc import Iterable
 from functools import reduce
-from numbers import Real
 from typing import Any
 
 from convexkit.atoms.abs import Abs
+from convexkit.atoms.concave_norm import pnorm
 from convexkit.atoms.entr import Entr
 from convexkit.atoms.exp import Exp
 from convexkit.atoms.huber import Huber
@@ -20,7 +20,7 @@ from convexkit.atoms.max import Max, Min
 from convexkit.atoms.maximum import Maximum, Minimum
 from convexkit.atoms.norm import Norm
 from convexkit.atoms.pos import Pos
-from convexkit.atoms.power import Power, exponent
+from convexkit.atoms.power import Power
 from convexkit.atoms.power_ratio import PowerRatio
 from convexkit.atoms.quad_form import QuadForm
 from convexkit.atoms.quad_over_lin import QuadOverLin
@@ -33,7 +33,6 @@ from convexkit.expressions import (
     Concatenate,
     Diag,
     Expression,
-    Number,
     Reshape,
     Scatter,
     Sum,
@@ -82,7 +81,7 @@ def quad_over_lin(x: Any, y: Any, axis: int | None = None, keepdims: bool = Fals
 
 
 def norm(x: Any, p: Any = 2, axis: int | None = None, keepdims: bool = False) -> Expression:
-    """The p-norm, for p ≥ 1 or "inf".
+    """The p-norm, for a number p or "inf". For p < 1 it is concave, on the domain x ≥ 0.
 
     A matrix with no axis takes 1, 2, "inf" (operator norms), "fro" or "nuc".
     """
@@ -92,13 +91,13 @@ def norm(x: Any, p: Any = 2, axis: int | None = None, keepdims: bool = False) ->
         found: Expression = SingularNorm(x, nuclear=True)
     elif p == "fro" and axis is None:
         found = Norm(x)
-    elif not isinstance(p, Real) or not float(p) >= 1 or (matrix and p not in (1, 2, math.inf)):
-        allowed = '1, 2, "inf", "fro" or "nuc", or an axis' if matrix else 'a number ≥ 1 or "inf"'
+    elif matrix and p not in (1, 2, math.inf):
+        allowed = '1, 2, "inf", "fro" or "nuc", or an axis'
         raise InputError(f"The norm of {x.brief()} was asked with p={p!r}; give {allowed}.")
     elif matrix and 1 not in x.shape:
         found = SingularNorm(x, nuclear=False) if p == 2 else Max(Sum(Abs(x), 0 if p == 1 else 1))
     else:
-        found = Norm(x, axis, exponent(Number(p)))
+        found = pnorm(x, p, axis)
     return kept(found, x, axis, keepdims)
 
 
@@ -165,6 +164,11 @@ def entr(x: Any) -> Expression:
 def rel_entr(x: Any, y: Any) -> Expression:
     """x log(x/y), for x ≥ 0 and y ≥ 0."""
     return RelEntr(x, y)
+
+
+def kl_div(x: Any, y: Any) -> Expression:
+    """x log(x/y) − x + y, for x ≥ 0 and y ≥ 0."""
+    return RelEntr(x, y) - x + y
 
 
 def logistic(x: Any) -> Expression:

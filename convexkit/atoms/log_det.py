@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import sympy
 
+from convexkit.atoms.eigenvalues import require_square
 from convexkit.atoms.log import Log
 from convexkit.atoms.perspective import conjugate_of_perspective, quotient
-from convexkit.errors import InputError
 from convexkit.expressions import (
     Atom,
     Conjugate,
@@ -15,10 +15,11 @@ from convexkit.expressions import (
     Expression,
     Inverse,
     size,
+    symmetric_part,
 )
 from convexkit.expressions.atom import CONCAVE
 from convexkit.expressions.printing import Level, Printed, Printer
-from convexkit.expressions.shapes import Shape, agree, describe
+from convexkit.expressions.shapes import Shape
 from convexkit.expressions.values import Value, dense
 
 
@@ -31,10 +32,7 @@ class OnDefinite(Atom):
     symmetric_args = (0,)
 
     def find_shape(self) -> Shape:
-        if (Z := self.args[0]).ndim != 2 or agree(*Z.shape) is None:
-            raise InputError(
-                f"log_det needs a square matrix, but {Z.brief()} has the shape {describe(Z.shape)}."
-            )
+        require_square(self.args[0], self.name)
         return ()
 
     def at(self, *z: Any) -> Any:
@@ -65,6 +63,9 @@ class OnDefinite(Atom):
 
 
 class LogDet(OnDefinite):
+    def derivative(self, i: int) -> Expression:
+        return Inverse(symmetric_part(self.args[0]))
+
     def conjugate(self, s: Expression, *u: Any) -> Conjugate:
         value = -LogDetPerspective(-u[0], s) - size(self.args[0].shape[0]) * s
         return Conjugate(value, maximiser=s * Inverse(-u[0]))

@@ -36,6 +36,9 @@ class LogSumExp(Reduction):
     def monotonicity(self, i: int) -> int:
         return 1
 
+    def derivative(self, i: int) -> Expression:
+        return Exp(self.args[0] - self.spread(self))
+
     def conjugate(self, s: Expression, *u: Any) -> Conjugate:
         return Conjugate(Sum(RelEntr(u[0], self.spread(s))), [Sum(u[0], self.axis) == s])
 

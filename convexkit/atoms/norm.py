@@ -22,7 +22,7 @@ from convexkit.expressions.printing import Printed, Printer
 class Norm(Reduction):
     curvature = CONVEX
     smooth = False
-    even = True
+    even = definite = transposable = True
     homogeneous = 1
 
     def __init__(self, z: Any, axis: int | None = None, p: Any = 2) -> None:

@@ -85,6 +85,9 @@ class QuadForm(InMetric):
         P = values[1]
         return {(0, 0): 2 * float(weight) * (P if sp.issparse(P) else dense(P))}
 
+    def derivative(self, i: int) -> Expression:
+        return 2 * (self.args[1] @ self.args[0])
+
     def conjugate_in(self, s: Expression, w: Expression, P: Expression) -> Conjugate:
         value = QuadForm(w, P) / s if s.is_constant and s.positive else PowerRatio(QuadNorm(w, P), s, p=2)
         return Conjugate(value / 4, maximiser=w / (2 * s))

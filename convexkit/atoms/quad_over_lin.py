@@ -27,7 +27,7 @@ class QuadOverLin(Atom):
     curvature = CONVEX
     broadcasts = False
     smooth = False
-    even = True
+    even = definite = True
     homogeneous = 2
 
     def find_shape(self) -> Shape:
@@ -64,6 +64,10 @@ class QuadOverLin(Atom):
 
     def monotonicity(self, i: int) -> int:
         return -1 if i == 1 else super().monotonicity(i)
+
+    def derivative(self, i: int) -> Expression:
+        z, t = self.args
+        return 2 * z / t if i == 0 else -SumSquares(z) / t**2
 
     def conjugate(self, s: Expression, *u: Any) -> Conjugate | None:
         return conjugate_of_perspective(SumSquares(self.args[0]).conjugate(s, u[0]), self.args[1], u[1])

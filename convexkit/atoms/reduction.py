@@ -10,26 +10,28 @@ from convexkit.expressions import (
     Expression,
     Reshape,
     as_expression,
+    size,
 )
 from convexkit.expressions.atom import diagonal
 from convexkit.expressions.linear import along, checked_axis, reduced
 from convexkit.expressions.printing import Printed, Printer
-from convexkit.expressions.shapes import Shape
+from convexkit.expressions.shapes import Shape, count
 from convexkit.expressions.values import Value, dense
 
 
 class Reduction(Atom):
     """`at`, `slope` and `bend` take one row for each result.
 
-    `bend` gives d and v with Hessian diag(d) − vvᵀ.
+    `bend` gives d and v with Hessian diag(d) − vvᵀ, or its negative if the atom is concave. Arguments after
+    the first are data.
     """
 
     broadcasts = False
 
-    def __init__(self, z: Any, axis: int | None = None, **options: Any) -> None:
+    def __init__(self, z: Any, axis: int | None = None, *data: Any, **options: Any) -> None:
         z = as_expression(z)
         self.axis = checked_axis(axis, z)
-        super().__init__(z, axis=self.axis, **options)
+        super().__init__(z, *data, axis=self.axis, **options)
 
     def find_shape(self) -> Shape:
         return reduced(self.args[0].shape, self.axis)
@@ -42,8 +44,13 @@ class Reduction(Atom):
         """One number for each result, repeated over the entries that it came from."""
         return along(s, self.axis, self.args[0].shape)
 
+    def count(self) -> Expression:
+        """The number of entries that go into each result."""
+        shape = self.args[0].shape
+        return size(count(shape) if self.axis is None else shape[self.axis])
+
     def numeric(self, *values: Value) -> Value:
-        return self.at(self.rows(values[0])).reshape(() if self.axis is None else -1)
+        return self.at(self.rows(values[0]), *map(dense, values[1:])).reshape(() if self.axis is None else -1)
 
     def partial(self, i: int, *values: Value) -> Value:
         return self._by_row(self.slope(self.rows(values[0])))
@@ -51,7 +58,7 @@ class Reduction(Atom):
     def second(self, weight: np.ndarray, *values: Value) -> dict[tuple[int, int], Value]:
         if (bend := self.bend(self.rows(values[0]))) is None:
             return {}
-        d, v = map(self._by_row, bend)
+        (d, v), weight = map(self._by_row, bend), (self.curvature or 1) * weight
         return {(0, 0): diagonal(d.T @ np.ravel(weight)) - v.T @ diagonal(weight) @ v}
 
     def symbolic(self, *z: Any) -> Any:

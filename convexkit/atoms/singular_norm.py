@@ -20,7 +20,7 @@ from convexkit.expressions.values import Value, dense
 class SingularNorm(Atom):
     curvature = CONVEX
     broadcasts = False
-    mirrored = True
+    mirrored = transposable = True
     smooth = False
     homogeneous = 1
 

@@ -19,7 +19,7 @@ from convexkit.expressions.values import Value
 class SumSquares(Reduction):
     name = "sum_squares"
     curvature = CONVEX
-    even = True
+    even = definite = transposable = True
     homogeneous = 2
 
     def find_sign(self) -> signs.Sign:
@@ -36,6 +36,9 @@ class SumSquares(Reduction):
 
     def second(self, weight: np.ndarray, *values: Value) -> dict[tuple[int, int], Value]:
         return {(0, 0): diagonal(np.full(self.args[0].size, 2 * weight))}
+
+    def derivative(self, i: int) -> Expression:
+        return 2 * self.args[0]
 
     def conjugate(self, s: Expression, *u: Any) -> Conjugate:
         return Conjugate(atoms.QuadOverLin(u[0], s) / 4, maximiser=u[0] / (2 * s))

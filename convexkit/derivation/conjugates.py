@@ -192,15 +192,13 @@ def _slope(ws: Workspace, atom: Atom, i: int, s: Expression) -> Expression:
     if is_list(z) and not atom.broadcasts:  # one for each scalar, so that each can be solved for
         return simplify(hstack((sign or 1) * ws.auxiliary((), nonneg=bool(sign)) for _ in z.args))
     # A function that treats Z and Zᵀ alike has symmetric slopes at a symmetric Z.
-    alike = atom.broadcasts or (
-        not atom.shape and isinstance(atom, atoms.Norm | atoms.SumSquares | atoms.SingularNorm)
-    )
+    alike = atom.broadcasts or (atom.transposable and not atom.shape)
     mirrored = (
         z.ndim == 2
         and z.shape[0] == z.shape[1]
         and all(a.ndim != 1 and simplify(a.T).key == a.key for a in (s, *atom.args))
     )
-    return (sign or (-1 if i in atom.symmetric_args else 1)) * ws.auxiliary(
+    return (sign or (atom.matrix_slope if i in atom.symmetric_args else 1)) * ws.auxiliary(
         _slope_shape(atom, i), i in atom.symmetric_args or (alike and mirrored), nonneg=bool(sign)
     )
 

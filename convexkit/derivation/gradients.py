@@ -5,28 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-import sympy
-
-from convexkit import atoms
 from convexkit.analysis.algebra import add, simplify
 from convexkit.derivation.pullback import pulled
 from convexkit.errors import InputError
 from convexkit.expressions import (
     Atom,
     Expression,
-    Inverse,
     MatMul,
     Multiply,
+    Reshape,
     Variable,
-    substitute,
     symmetric_part,
-    variables_of,
 )
 from convexkit.expressions.linear import expand, unbroadcast
 from convexkit.expressions.notation import symbol
 from convexkit.expressions.printing import Level, Printed, Printer
-from convexkit.expressions.shapes import Shape
-from convexkit.expressions.symbolic import from_sympy
+from convexkit.expressions.shapes import Shape, count
 from convexkit.expressions.values import Value, dense
 
 
@@ -37,6 +31,8 @@ class Subgradient(Atom):
 
     def find_shape(self) -> Shape:
         atom = self.options["atom"]
+        if _mixes(atom):
+            return (count(atom.shape),) * 2
         return atom.shape if atom.broadcasts else atom.args[self.options["i"]].shape
 
     def identity(self) -> Any:
@@ -44,7 +40,8 @@ class Subgradient(Atom):
 
     def numeric(self, *values: Value) -> Value:
         atom, i = self.options["atom"], self.options["i"]
-        return dense(atom.partial(i, *values)).sum(axis=1 if atom.broadcasts else 0).reshape(self.dims)
+        jacobian = dense(atom.partial(i, *values))
+        return jacobian if _mixes(atom) else jacobian.sum(axis=int(atom.broadcasts)).reshape(self.dims)
 
     def symbolic(self, *z: Any) -> Any:
         raise InputError(f"{self.brief()} is a set, which has no SymPy formula.")
@@ -57,6 +54,11 @@ class Subgradient(Atom):
                 1:
             ]  # the argument's number, as a subscript
         return printer.fill(("{0}{1:p}", "{0} {1:p}"), mark, atom, level=Level.PREFIX)
+
+
+def _mixes(atom: Expression) -> bool:
+    """Whether an entry of the argument may count in several results, so that it takes a whole Jacobian."""
+    return not atom.broadcasts and atom.ndim == atom.args[0].ndim > 0
 
 
 def gradients(
@@ -81,34 +83,11 @@ def _chained(node: Any, i: int, weight: Expression) -> Expression:
     z = node.args[i]
     if isinstance(node, Multiply | MatMul):
         return node.adjoint(i, weight)
-    slope = _slope(node, i)
+    slope = node.derivative(i)
     if slope is None:
         slope = Subgradient(*node.args, atom=node, i=i)
+    if _mixes(node):
+        return Reshape(slope.T @ Reshape(weight, shape=slope.shape[:1]), shape=z.shape)
     if node.broadcasts:
         return unbroadcast(expand(weight * slope, node.shape), z.shape)
     return slope * (node.spread(weight) if node.shape else weight)
-
-
-def _slope(atom: Any, i: int) -> Expression | None:
-    z = atom.args[0]
-    match atom:
-        case atoms.SumSquares():
-            return 2 * z
-        case atoms.QuadForm():
-            return 2 * (atom.args[1] @ z)
-        case atoms.QuadOverLin(args=(_, t)):
-            return 2 * z / t if i == 0 else -atoms.SumSquares(z) / t**2
-        case atoms.LogSumExp():
-            return atoms.Exp(z - atom.spread(atom))
-        case atoms.LogDet():
-            return Inverse(symmetric_part(z))
-        case atoms.Abs() | atoms.Pos() | atoms.Maximum() | atoms.Minimum() | atoms.Huber():
-            return None
-    if not atom.broadcasts:
-        return None
-    symbols = [sympy.Symbol(f"z{k}", real=True) for k in range(len(atom.args))]
-    try:
-        slope = from_sympy(sympy.powsimp(atom.symbolic(*symbols).diff(symbols[i])))
-    except InputError:
-        return None
-    return substitute(slope, {v: atom.args[symbols.index(v.origin)] for v in variables_of(slope)})

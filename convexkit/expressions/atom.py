@@ -14,10 +14,10 @@ import sympy
 
 from convexkit.errors import InputError
 from convexkit.expressions.arithmetic import Multiply
-from convexkit.expressions.base import Expression
-from convexkit.expressions.calculus import Function, Z, on_its_domain
+from convexkit.expressions.base import Expression, substitute
+from convexkit.expressions.calculus import KINKS, Function, Z, on_its_domain
 from convexkit.expressions.constraint import Constraint
-from convexkit.expressions.leaves import as_expression
+from convexkit.expressions.leaves import as_expression, variables_of
 from convexkit.expressions.notation import words
 from convexkit.expressions.values import Value, dense
 
@@ -57,7 +57,10 @@ class Atom(Expression):
     mirrored = False  # φ(−z) = φ(z), though it may not be `even`
     homogeneous: Fraction | int | None = None  # k with φ(tz) = tᵏφ(z) for t > 0, in the first argument
     one_sided = False  # the conjugate is taken over z ≥ 0
+    definite = False  # above 0, except where the first argument is 0
+    transposable = False  # φ(Zᵀ) = φ(Z), for a φ that gives one number
     symmetric_args: tuple[int, ...] = ()  # the matrices of which only the symmetric part counts
+    matrix_slope = -1  # in those, the conjugate's u is ⪰ 0 (+1) or ⪯ 0 (−1)
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*map(as_expression, args), **options)
@@ -99,6 +102,21 @@ class Atom(Expression):
     def bend(self, z: np.ndarray) -> Any:
         """φ″."""
         return self.function(z, 2)
+
+    def derivative(self, i: int) -> Expression | None:
+        """The gradient in argument i as a formula, or None if it is to be written ∂φ."""
+        from convexkit.expressions.symbolic import from_sympy
+
+        if not self.broadcasts:
+            return None
+        z = [sympy.Symbol(f"z{k}", real=True) for k in range(len(self.args))]
+        try:
+            if isinstance(formula := self.symbolic(*z), KINKS):
+                return None
+            slope = from_sympy(sympy.powsimp(formula.diff(z[i])))
+        except InputError:
+            return None
+        return substitute(slope, {v: self.args[z.index(v.origin)] for v in variables_of(slope)})
 
     def numeric(self, *values: Value) -> Value:
         return np.asarray(self.at(*map(dense, values)), dtype=float)

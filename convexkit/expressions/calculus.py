@@ -21,7 +21,7 @@ T = TypeVar("T")
 Z = sympy.Symbol("z", real=True)
 # Function calls, which is some tenths of a second; a count gives the same answer on a busy machine.
 BUDGET = 600_000
-_KINKS = (
+KINKS = (
     sympy.Abs,
     sympy.Max,
     sympy.Min,
@@ -102,7 +102,7 @@ class Function:
 
     @property
     def smooth(self) -> bool:
-        return self.known_curvature is not None or not self.formula.has(*_KINKS)
+        return self.known_curvature is not None or not self.formula.has(*KINKS)
 
     @cached_property
     def curvature(self) -> int | None:
@@ -142,7 +142,7 @@ def on_its_domain(formula: sympy.Expr, lower: sympy.Expr = -oo, upper: sympy.Exp
     from sympy.calculus.util import continuous_domain
 
     within = sympy.Interval.open(lower, upper)
-    kinked = formula.has(*_KINKS)  # SymPy does not examine these
+    kinked = formula.has(*KINKS)  # SymPy does not examine these
     domain = (
         within
         if kinked or formula.is_polynomial(Z)

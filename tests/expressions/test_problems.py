@@ -76,7 +76,7 @@ def deep():
         (lambda: x + float("nan"), "NaN"),
         (lambda: v + "abc", "str"),
         (lambda: x / 0, "division by zero"),
-        (lambda: ck.norm(v, 0.5), "p=0.5"),
+        (lambda: ck.norm(v, 0), "p=0"),
         (lambda: ck.sum(v, axis=1), "no axis 1"),
         (lambda: ck.Variable("a", (1, 2, 3)), "up to two"),
         (lambda: ck.Variable("a", 3, symmetric=True), "square"),

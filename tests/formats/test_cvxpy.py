@@ -18,6 +18,7 @@ x = cp.Variable(3, name="x", value=np.array([0.5, 2.0, 1.25]))
 t = cp.Variable(name="t", value=1.5)
 X = cp.Variable((2, 3), name="X", value=rng.normal(size=(2, 3)))
 S = cp.Variable((3, 3), name="S", symmetric=True, value=P)
+T = cp.Variable((2, 3, 3), name="T", value=rng.normal(size=(2, 3, 3)))
 p = cp.Parameter(3, name="p", value=np.array([1.0, -2, 3]))
 
 EXPRESSIONS = """
@@ -43,6 +44,16 @@ cp.quad_form(x, cp.psd_wrap(P)); cp.quad_form(x[:, None], P); cp.matrix_frac(x, 
 cp.min(X, axis=0); cp.max(x, axis=0); cp.ptp(x); cp.log_sum_exp(X); cp.log_sum_exp(X, axis=1)
 cp.geo_mean(x); cp.geo_mean(x, [1, 2, 4]); cp.matrix_frac(x, S); cp.matrix_frac(X.T, S); cp.norm(X)
 cp.normNuc(X); cp.tv(x); cp.tv(S); cp.var(x); cp.std(x); t * cp.lambda_max(P)
+cp.sum(X, axis=()); cp.cumsum(t, axis=None); cp.cumsum(X, axis=None); cp.cummax(x); cp.cummax(X, axis=1)
+cp.sum_largest(X, 2.5); cp.sum_smallest(X, 2, axis=1); cp.cvar(x, 0.5); cp.dotsort(X, [2, -1, 2])
+cp.dotsort(x, p); cp.dotsort(x, 3); cp.lambda_max(S); cp.lambda_sum_smallest(S, 2); cp.tr_inv(S); cp.xexp(x)
+cp.pnorm(x, -2); cp.harmonic_mean(x); cp.inv_prod(x); cp.geo_mean(x, [1, 0, 2]); cp.geo_mean(t)
+cp.geo_mean(cp.abs(X), [1, 2, 3, 4, 5, 6]); cp.geo_mean(cp.abs(X), [0.3, 0.7], approx=False, axis=0)
+T[1]; T[:, 0, ::2]; cp.transpose(T, (2, 0, 1)); cp.reshape(T, (6, 3), order="F"); T + x; cp.exp(T); -T / t
+cp.multiply(T, X[:, None, :]); cp.maximum(T, S); cp.sum(T); cp.sum(T, axis=1); cp.sum(T, axis=(0, 2))
+cp.max(T, axis=2, keepdims=True); cp.cumsum(T, axis=1); cp.cummax(T, axis=0); cp.stack([S, S], axis=1)
+cp.concatenate([T, T], axis=2); T @ W; A @ T; cp.trace(T); cp.lambda_max(T + cp.swapaxes(T, 1, 2))
+cp.sum_squares(T); cp.norm1(T); cp.geo_mean(cp.abs(T), axis=1); cp.einsum("ijk,ij->k", T, X.value)
 """
 
 
@@ -51,8 +62,10 @@ def test_an_expression_has_the_value_that_cvxpy_gives_it(formula):
     theirs = eval(formula)
     problem, point, _ = as_answer(cp.Problem(cp.Minimize(0), [theirs <= 0]))
     ours = problem.constraints["lambda_1"].function
-    assert ours.shape == theirs.shape
-    expected = theirs.value.toarray() if sp.issparse(theirs.value) else np.reshape(theirs.value, theirs.shape)
+    assert ours.shape == (
+        theirs.shape if theirs.ndim <= 2 else (theirs.size // theirs.shape[-1], theirs.shape[-1])
+    )
+    expected = theirs.value.toarray() if sp.issparse(theirs.value) else np.reshape(theirs.value, ours.shape)
     assert_allclose(ours.evaluate(point), expected, rtol=1e-12)
 
 
@@ -129,9 +142,30 @@ def cube():
     return cp.Minimize(v**3 + v), [cp.NonNeg(v + 1)]  # For CVXPY v ≥ 0 here, so the optimum is 0 and not −2.
 
 
+def power_cones():
+    v = variable(3, 2)
+    return cp.Minimize(cp.sum(v[:2]) + v[2] @ [-1, 2]), [cp.PowCone3D(*v, [0.2, 0.6]), cp.abs(v[2]) <= 1]
+
+
+def wide_power_cone():
+    v = variable(4)
+    return cp.Maximize(v[3]), [cp.PowConeND(v[:3], v[3], [0.2, 0.3, 0.5]), x.value @ v[:3] <= 1]
+
+
+def rotated_cone():
+    v = variable(4)
+    return cp.Minimize(v[0] + 3 * v[1]), [cp.RSOC(v[0], v[1], v[2:]), v[2] + 2 * v[3] == 1]
+
+
+def stack_of_matrices():
+    v = variable(2, 2, 2, symmetric=True)
+    return cp.Minimize(cp.sum(cp.trace(v))), [v >> 0, v[:, 0, 1] >= [1, 2]]
+
+
 MODELS = [
     lasso, nonneg_least_squares, box, nonpos, portfolio, transport, cones, exponential_cone, entropy,
-    psd_variable, psd_constraint, diagonal, cube,
+    psd_variable, psd_constraint, diagonal, cube, power_cones, wide_power_cone, rotated_cone,
+    stack_of_matrices,
 ]  # fmt: skip
 
 
@@ -141,6 +175,7 @@ def solved(model):
     return problem
 
 
+@pytest.mark.filterwarnings("ignore:.*dimension greater than 2")
 @pytest.mark.parametrize("model", MODELS)
 def test_what_a_solve_left_passes_and_a_moved_point_does_not(model):
     problem = solved(model)
@@ -149,6 +184,17 @@ def test_what_a_solve_left_passes_and_a_moved_point_does_not(model):
     assert report.dual_value == pytest.approx(problem.value, abs=1e-6)
     (v,) = problem.variables()
     assert ck.check(problem, {v: as_answer(problem)[1]["v"] + 0.01}).optimal is not True
+
+
+def test_matrix_frac_makes_its_matrix_symmetric_as_in_cvxpy():
+    v = variable(2, 2)
+    objective = cp.Minimize(cp.matrix_frac(np.array([1, 2]), v) + v[0, 1] - v[1, 0])
+    solution = ck.solve(cp.Problem(objective, [v >= -1, v <= np.array([[2, 1], [1, 2]])]))
+    assert (solution.status, solution.value) == ("optimal", pytest.approx(2))
+
+
+def test_a_matrix_that_is_symmetric_but_for_rounding_gets_no_constraint():
+    assert not ck.from_cvxpy(cp.Problem(cp.Minimize(cp.lambda_max(W.T @ S @ W)))).constraints
 
 
 def test_names():
@@ -173,10 +219,9 @@ def test_a_parameter_with_no_value_can_be_bound_later():
         (variable(integer=True), [], "integer"),
         (variable(boolean=True), [], "boolean"),
         (cp.abs(variable(complex=True)), [], "complex"),
-        (cp.lambda_max(S), [], "lambda_max"),
-        (cp.sum_largest(x, 2), [], "sum_largest"),
-        (cp.sum(variable(2, 2, 2)), [], "two dimensions"),
-        (t, [cp.PowCone3D(x[0], x[1], t, 0.5)], "PowCone3D"),
+        (cp.sum_largest(x, 4), [], "sum_largest"),
+        (cp.quantum_rel_entr(S, S), [], "quantum_rel_entr"),
+        (t, [cp.RelEntrConeQuad(x[0], x[1], t, 3, 3)], "RelEntrConeQuad"),
     ],
 )
 def test_anything_else_is_refused_by_name(objective, constraints, name):

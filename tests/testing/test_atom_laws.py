@@ -16,7 +16,7 @@ from convexkit.testing import assert_atom_laws
 
 z, x, t = ck.Variable("z", 3), ck.Variable("x", 3), ck.Variable("t")
 plus = ck.Variable("z", 3, nonneg=True)
-M, Q = ck.Variable("M", (2, 3)), ck.Variable("Q", (3, 3))
+M, N, Q = ck.Variable("M", (2, 3)), ck.Variable("N", (3, 2)), ck.Variable("Q", (3, 3))
 S = ck.Variable("S", (3, 3), symmetric=True)
 
 P = np.array([[2.0, 1, 0], [1, 2, 1], [0, 1, 2]])
@@ -37,6 +37,9 @@ SPECIMENS = {
     "abs of a matrix": (ck.abs(M), cp.abs),
     "abs of a scalar": (ck.abs(t), cp.abs),
     "abs power": (atoms.AbsPower(z, p=Fraction(3, 2)), lambda z: cp.abs(z) ** 1.5),
+    "cummax": (ck.cummax(z), cp.cummax),
+    "cummax down columns": (ck.cummax(M), cp.cummax),
+    "cummax along rows": (ck.cummax(M, 1), lambda M: cp.cummax(M, 1)),
     "entr": (ck.entr(z), cp.entr),
     "entr of a matrix": (ck.entr(M), cp.entr),
     "exp": (ck.exp(z), cp.exp),
@@ -87,6 +90,29 @@ SPECIMENS = {
     "rel_entr, broadcast": (ck.rel_entr(z, t), cp.rel_entr),
     "rel_entr to data": (ck.rel_entr(z, c), lambda z: cp.rel_entr(z, c)),
     "rel_entr from data": (ck.rel_entr(c, z), lambda z: cp.rel_entr(c, z)),
+    "sum_largest": (ck.sum_largest(M, 2), lambda M: cp.sum_largest(M, 2)),
+    "sum_largest on an axis": (ck.sum_largest(M, 1.5, axis=1), lambda M: cp.sum_largest(M, 1.5, axis=1)),
+    "sum_smallest on an axis": (ck.sum_smallest(M, 0.5, axis=0), lambda M: cp.sum_smallest(M, 0.5, axis=0)),
+    "lambda_max": (ck.lambda_max(Q), lambda Q: cp.lambda_max(sym(Q))),
+    "lambda_min": (ck.lambda_min(S), cp.lambda_min),
+    "lambda_sum_largest": (ck.lambda_sum_largest(S, 1.5), lambda S: cp.lambda_sum_largest(S, 1.5)),
+    "lambda_sum_smallest": (ck.lambda_sum_smallest(S, 2), lambda S: cp.lambda_sum_smallest(S, 2)),
+    "geo_mean": (ck.geo_mean(z), cp.geo_mean),
+    "geo_mean, weighted": (ck.geo_mean(z, c), lambda z: cp.geo_mean(z, c)),
+    "geo_mean of columns": (ck.geo_mean(M, [1, 2], axis=0), lambda M: np.cbrt(M[0] * M[1] ** 2)),
+    "geo_mean of rows": (ck.geo_mean(M, axis=1), lambda M: np.cbrt(M.prod(axis=1))),
+    "pnorm 0.5": (ck.pnorm(z, 0.5), lambda z: cp.pnorm(z, 0.5)),
+    "pnorm -2.3": (ck.pnorm(z, -2.3), lambda z: cp.pnorm(z, -2.3)),
+    "pnorm 0.3 of rows": (ck.pnorm(M, 0.3, axis=1), lambda M: np.linalg.norm(M, 0.3, axis=1)),
+    "pnorm -1 of columns": (ck.pnorm(M, -1, axis=0), lambda M: 1 / np.sum(1 / M, axis=0)),
+    "matrix_frac of a matrix": (ck.matrix_frac(N, S), lambda N, S: np.trace(N.T @ np.linalg.pinv(S) @ N)),
+    "matrix_frac of a matrix and data": (
+        ck.matrix_frac(N, P),
+        lambda N: np.trace(N.T @ np.linalg.inv(P) @ N),
+    ),
+    "tr_inv": (ck.tr_inv(S), cp.tr_inv),
+    "xexp": (ck.xexp(z), cp.xexp),
+    "conjugate of xexp": (atoms.XExpConjugate(z, x), None),
     "sqrt": (ck.sqrt(z), cp.sqrt),
     "sum_squares": (ck.sum_squares(M), cp.sum_squares),
 }

@@ -1,19 +1,25 @@
 """CVXPY's operations in ours. A rule takes CVXPY's node and the translations of its arguments."""
 
+import inspect
+import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.atoms.elementwise.elementwise import Elementwise
 
-from convexkit.atoms import GeoMean, MatrixFrac, Power
+import convexkit
+from convexkit.atoms import CumMax, GeometricMean, MatrixFrac, Power
 from convexkit.atoms import functions as ours
+from convexkit.atoms.concave_norm import pnorm
 from convexkit.errors import InputError
-from convexkit.expressions import Broadcast, Concatenate, Expression, Number, Reshape, as_expression
+from convexkit.expressions import Broadcast, Concatenate, Expression, Number, as_expression
+from convexkit.formats.foreign.cvxpy_arrays import along_axis, broadcast, matrices, moved, shaped, tags, taken
 
 MAX_CUMSUM = 10_000  # Its matrix is a full triangle.
 
@@ -22,14 +28,41 @@ Rule = Callable[..., Expression]
 
 def rule_for(node: Any) -> Rule | None:
     """By the exact class, since a subclass may be another function: log1p derives from log."""
-    return RULES.get(type(node).__name__) if type(node).__module__.startswith("cvxpy.") else None
+    name = type(node).__name__
+    if not type(node).__module__.startswith("cvxpy."):
+        return None
+    if name in RULES:
+        return RULES[name]
+    namesake = getattr(convexkit, name, None)
+    is_atom = getattr(namesake, "__module__", "").startswith("convexkit.atoms.")
+    return partial(_by_name, namesake) if is_atom else None
 
 
-def shaped(z: Expression, shape: tuple[int, ...]) -> Expression:
-    """z with the axes of length 1 that CVXPY keeps, or repeated as CVXPY broadcasts it."""
-    if z.shape == shape:
-        return z
-    return Reshape(z, shape=shape) if z.size == np.prod(shape) else Broadcast(z, shape=shape)
+def applied(rule: Rule, node: Any, args: list[Expression]) -> Expression:
+    """The rule's result, where the node or its arguments may have more than two dimensions."""
+    name, shapes = type(node).__name__, [arg.shape for arg in node.args]
+    if max(map(len, [node.shape, *shapes])) <= 2:
+        return rule(node, *args)
+    if name in _MOVES:
+        return moved(node, *args)
+    if isinstance(node, Elementwise) or name in _ARITHMETIC:
+        return rule(node, *(broadcast(z, shape, node.shape) for z, shape in zip(args, shapes, strict=True)))
+    if name in _BATCHED:
+        batch = np.broadcast_shapes(*(shape[:-2] for shape in shapes))
+        stacks = (matrices(z, shape, batch) for z, shape in zip(args, shapes, strict=True))
+        return ours.hstack(ours.reshape(rule(node, *each), -1) for each in zip(*stacks, strict=True))
+    if name in ("upper_tri", "diag_vec", "diag_mat", "kron", "log_det", "sigma_max", "normNuc"):
+        raise InputError(f"CVXPY's {name} is supported on one matrix at a time; found the shape {shapes[0]}.")
+    return rule(node, *args)
+
+
+def _by_name(function: Any, node: Any, *args: Expression) -> Expression:
+    """Our function of the same name, whose further arguments are the node's attributes of theirs."""
+    if isinstance(node, Elementwise):
+        return _entrywise(function)(node, *args)
+    names = list(inspect.signature(function).parameters)[len(args) :]
+    options = {name: getattr(node, name) for name in names if name not in ("axis", "keepdims")}
+    return _reduction(function, **options)(node, *args) if "axis" in names else function(*args, **options)
 
 
 def _entrywise(operation: Callable[..., Expression]) -> Rule:
@@ -37,24 +70,13 @@ def _entrywise(operation: Callable[..., Expression]) -> Rule:
     return lambda _, *args: operation(*(z.args[0] if isinstance(z, Broadcast) else z for z in args))
 
 
-def _axis(node: Any) -> int | None:
-    axes = np.ravel([] if getattr(node, "axis", None) is None else node.axis)
-    return int(axes[0]) if len(axes) == 1 and node.args[0].ndim == 2 else None
-
-
-def _reduction(atom: Callable[..., Expression], *options: Any) -> Rule:
-    return lambda node, z: atom(z, *options, axis=_axis(node))
+def _reduction(atom: Callable[..., Expression], **options: Any) -> Rule:
+    return lambda node, z: along_axis(node, z, lambda z, axis: atom(z, axis=axis, **options))
 
 
 def _norm(p: float) -> Rule:
     """CVXPY's p-norm atoms take a matrix entry by entry."""
-    return lambda node, z: ours.norm(shaped(z, (z.size,)) if _axis(node) is None else z, p, axis=_axis(node))
-
-
-def _pnorm(node: Any, z: Expression) -> Expression:
-    if node.p < 1:
-        raise InputError(f"CVXPY's pnorm with p = {node.p} < 1, as in harmonic_mean, is not supported.")
-    return _norm(float(node.original_p))(node, z)
+    return _reduction(lambda z, axis: pnorm(shaped(z, (z.size,)) if axis is None else z, p, axis))
 
 
 def exponent(node: Any) -> float:
@@ -78,22 +100,26 @@ def _power(node: Any, z: Expression) -> Expression:
 
 
 def _quad_over_lin(node: Any, z: Expression, y: Expression) -> Expression:
-    axis, y = _axis(node), shaped(y, ())
-    return ours.sum_squares(z, axis) / y if y.is_constant else ours.quad_over_lin(z, y, axis)
+    if (y := shaped(y, ())).is_constant:
+        return along_axis(node, z, ours.sum_squares) / y
+    return along_axis(node, z, lambda z, axis: ours.quad_over_lin(z, y, axis))
 
 
 def _geo_mean(node: Any, z: Expression) -> Expression:
-    """Π zᵢ^pᵢ with Σp = 1, as a balanced tree of means of two."""
-    if _axis(node) is not None or len(node.p) != z.size:
-        raise InputError("CVXPY's geo_mean is supported with no axis, and with weights above 0.")
-
-    def mean(entries: list[Expression], weights: list[Fraction]) -> Expression:
-        if not (k := len(entries) // 2):
-            return entries[0]
-        halves = mean(entries[:k], weights[:k]), mean(entries[k:], weights[k:])
-        return GeoMean(*halves, p=sum(weights[:k]) / sum(weights))
-
-    return mean(list(ours.reshape(z, -1, "F")), [Fraction(w).limit_denominator(10**9) for w in node.w])
+    """Its weights go column by column, and those of 0 have been dropped."""
+    shape, axis = node.args[0].shape, getattr(node, "axis", None)
+    axes = range(len(shape)) if axis is None else np.ravel(axis)
+    lines = np.moveaxis(tags(shape), axes, range(len(axes)))
+    lines = lines.reshape(math.prod(lines.shape[: len(axes)]), -1, order="F")
+    lines = lines[getattr(node, "_keep", slice(None))]
+    shares = [Fraction(w).limit_denominator(10**9) for w in node.w]
+    whole = math.lcm(*(w.denominator for w in shares))
+    w = np.array([w * whole if whole < 2**53 else w for w in shares], float)  # exact where they can be
+    if not node.shape:
+        entries = z if np.array_equal(lines[:, 0], tags(shape)) else taken(z, lines[:, 0])
+        return GeometricMean(entries, w if np.ptp(w) else 1)
+    means = GeometricMean(taken(z, lines), w[:, None] if np.ptp(w) else 1, axis=0)
+    return taken(means, np.arange(means.size).reshape(node.shape, order="F"))
 
 
 def _matrix_frac(_: Any, z: Expression, P: Expression) -> Expression:
@@ -112,9 +138,14 @@ def _concatenate(node: Any, *args: Expression) -> Expression:
     return Concatenate(*args, axis=node.axis % node.ndim)
 
 
-def _cumsum(node: Any, z: Expression) -> Expression:
-    z = shaped(z, node.shape)
-    across = z.ndim == 2 and node.axis % 2 == 1
+def _running(operation: Callable[[Expression, int], Expression]) -> Rule:
+    """With no axis, the entries are taken row by row."""
+    return lambda node, z: along_axis(
+        node, z, lambda z, axis: operation(shaped(z, (z.size,)) if axis is None else z, axis or 0)
+    )
+
+
+def _cumsum(z: Expression, across: int) -> Expression:
     if (n := z.dims[across]) > MAX_CUMSUM:
         raise InputError(
             f"CVXPY's cumsum over {n:,} entries is past the limit of {MAX_CUMSUM:,}; "
@@ -139,8 +170,20 @@ def _by_matrix(node: Any, *args: Expression) -> Expression:
     return ours.reshape(as_expression(matrix) @ ours.reshape(z, -1, "F"), node.shape, "F")
 
 
-_WRAPS = ("nonneg_wrap", "nonpos_wrap", "psd_wrap", "nsd_wrap", "symmetric_wrap", "hermitian_wrap")
+_WRAPS = (
+    "nonneg_wrap",
+    "nonpos_wrap",
+    "psd_wrap",
+    "nsd_wrap",
+    "symmetric_wrap",
+    "hermitian_wrap",
+    "skew_symmetric_wrap",
+)
+_ARITHMETIC = ("AddExpression", "multiply", "DivExpression")
+_MOVES = ("index", "special_index", "transpose", "reshape", "broadcast_to", "Hstack", "Vstack", "Concatenate")
+_BATCHED = ("MulExpression", "Trace", "lambda_max", "lambda_sum_largest")
 
+# What is not here goes by its name.
 RULES: dict[str, Rule] = {
     "AddExpression": _entrywise(lambda *terms: reduce(operator.add, terms)),
     "NegExpression": _entrywise(operator.neg),
@@ -156,12 +199,13 @@ RULES: dict[str, Rule] = {
     "Concatenate": _concatenate,
     "Sum": _reduction(ours.sum),
     "Trace": lambda _, z: ours.trace(z),
-    "cumsum": _cumsum,
+    "cumsum": _running(_cumsum),
+    "cummax": _running(CumMax),
     **dict.fromkeys(("diag_vec", "diag_mat"), lambda node, z: ours.diag(z, node.k)),
     **dict.fromkeys(("kron", "conv", "convolve", "upper_tri"), _by_matrix),
     **dict.fromkeys(("Promote", "broadcast_to", "real", "conj", *_WRAPS), lambda _, z: z),
     **dict.fromkeys(("power", "Power", "PowerApprox"), _power),
-    **dict.fromkeys(("Pnorm", "PnormApprox"), _pnorm),
+    **dict.fromkeys(("Pnorm", "PnormApprox"), lambda node, z: _norm(float(node.original_p))(node, z)),
     "norm1": _norm(1),
     "norm_inf": _norm(np.inf),
     "quad_over_lin": _quad_over_lin,
@@ -170,16 +214,7 @@ RULES: dict[str, Rule] = {
     "sigma_max": lambda _, z: ours.norm(z, 2),
     "normNuc": lambda _, z: ours.norm(z, "nuc"),
     **dict.fromkeys(("geo_mean", "GeoMean", "GeoMeanApprox"), _geo_mean),
-    "max": _reduction(ours.max),
-    "min": _reduction(ours.min),
-    "log_sum_exp": _reduction(ours.log_sum_exp),
-    "log_det": lambda _, z: ours.log_det(z),
     "maximum": _entrywise(_maximum),
     **dict.fromkeys(("huber", "HuberAtom"), lambda node, z: ours.huber(z, float(node.M.value))),
     "log1p": lambda _, z: ours.log(1 + z),
-    "kl_div": _entrywise(lambda x, y: ours.rel_entr(x, y) - x + y),
-    **{
-        name: _entrywise(getattr(ours, name))
-        for name in ("abs", "minimum", "exp", "log", "entr", "rel_entr", "logistic")
-    },
 }

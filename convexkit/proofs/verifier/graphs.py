@@ -7,8 +7,8 @@ import numpy as np
 from flint import fmpq
 
 from convexkit.proofs.verifier import cones, values
-from convexkit.proofs.verifier.numbers import ONE, ZERO, Number
-from convexkit.proofs.verifier.polynomials import Polynomials, concatenate
+from convexkit.proofs.verifier.numbers import ONE, ZERO, Number, Unproved
+from convexkit.proofs.verifier.polynomials import Polynomials, concatenate, total
 from convexkit.proofs.verifier.program import Program
 
 P = Polynomials
@@ -84,6 +84,23 @@ def entr(program: Program, z: P) -> P:
     return -rel_entr(program, z, UNIT)
 
 
+def x_exp(program: Program, z: P) -> P:
+    """z·exp(z²/z)"""
+    program.state(cones.Nonnegative(), z)
+    t, square = each(program, lambda z: z * values.exp(z), z), power_ratio(program, z, UNIT, fmpq(2))
+    program.imply_each(cones.Exponential(), square, z, t)
+    return t
+
+
+def x_exp_conjugate(program: Program, u: P, s: P) -> P:
+    """At the maximiser z, with a = s·eᶻ and e = 2az: a·exp((u − a − e)/a) ≤ s, and the value is e²/(4a)."""
+    t = each(program, values.x_exp_conjugate, u, s)
+    a, e = program.witness(t.shape), program.witness(t.shape)
+    program.imply_each(cones.Exponential(), u - a - e, a, s)
+    mean_exceeds(program, t, a * 4, e, HALF)
+    return t
+
+
 def logistic(program: Program, z: P) -> P:
     pairs = concatenate([P.constant(np.zeros((z.size, 1))), z.reshape(z.size, 1)], axis=1)
     return log_sum_exp(program, pairs).reshape(*z.shape)
@@ -141,6 +158,47 @@ def smallest(program: Program, rows: P) -> P:
     return -largest(program, -rows)
 
 
+def sum_largest(program: Program, rows: P, k: P) -> P:
+    """k·q + Σ max(z − q, 0), where q is the ⌈k⌉-th largest entry."""
+    k = k.reshape(k.size, 1).broadcast((rows.shape[0], 1))
+    t = program.define(k.shape, lambda z, k: np.array([*map(values.sum_largest, z, k.flat)], object), rows, k)
+    q, above = program.witness(k.shape), program.witness(rows.shape)
+    program.imply_each(cones.Nonnegative(), above, above + q - rows)
+    program.imply_each(cones.Zero(), (t - program.multiply(k, q)).sum(axis=1) - above.sum(axis=1))
+    return t
+
+
+def running_largest(program: Program, rows: P) -> P:
+    t = program.define(rows.shape, lambda z: np.frompyfunc(values.larger, 2, 1).accumulate(z, axis=1), rows)
+    program.imply(cones.Nonnegative(), t - rows)
+    program.imply(cones.Nonnegative(), t.take(t.places[:, 1:]) - t.take(t.places[:, :-1]))
+    return t
+
+
+def geometric_mean(program: Program, rows: P, weights: P) -> P:
+    """A balanced tree of means of two, for each row."""
+
+    def mean(places: np.ndarray, w: np.ndarray) -> P:
+        if not (k := len(places) // 2):
+            return rows.take(np.array(places[0]))
+        return geo_mean(program, mean(places[:k], w[:k]), mean(places[k:], w[k:]), sum(w[:k]) / sum(w))
+
+    exact = weights.at(UNIT.coefficient)
+    if not all(isinstance(w, fmpq) and w > 0 for w in exact.flat):
+        raise Unproved("the weights of a geometric mean are not rational numbers above 0")
+    if rows.shape[1] == 1:
+        program.state(cones.Nonnegative(), rows)
+    return in_a_row(*map(mean, rows.places, exact))
+
+
+def concave_norm(program: Program, rows: P, p: fmpq) -> P:
+    """The shares zᵖ·t¹⁻ᵖ add up to t."""
+    t, shares = by_row(program, partial(values.concave_norm, p=p), rows), program.witness(rows.shape)
+    mean_exceeds(program, *((rows, t, shares, p) if p > 0 else (shares, rows, t, 1 / (1 - p))))
+    program.imply_each(cones.Zero(), t.sum(axis=1) - shares.sum(axis=1))
+    return t
+
+
 def log_sum_exp(program: Program, rows: P) -> P:
     """The shares exp(z − t) add up to one."""
     t, shares = by_row(program, values.log_sum_exp, rows), program.witness(rows.shape)
@@ -166,6 +224,8 @@ def norm(program: Program, rows: P, p: fmpq | None) -> P:
 
 
 def matrix_frac(program: Program, z: P, H: P) -> P:
+    if len(z.shape) == 2:
+        return total([matrix_frac(program, z.take(column), H) for column in z.places.T])
     H, z = (H + H.T) * HALF, z.reshape(z.size, 1)
     t = program.define((1, 1), lambda z, H: values.matrix_frac(z[:, 0], H), z, H)
     _semidefinite(program, H, z, t)
@@ -195,6 +255,20 @@ def singular_norm(program: Program, Z: P, nuclear: bool) -> P:
     else:
         A, B = (program.multiply(identity, t) for identity in identities)
     _semidefinite(program, A, Z, B)
+    return t
+
+
+def largest_eigenvalues(program: Program, Z: P, k: P) -> P:
+    """k·q + tr V, where q is the ⌈k⌉-th largest eigenvalue and V the positive part of Z − q·I."""
+    Z, identity = (Z + Z.T) * HALF, P.constant(np.eye(Z.shape[0]))
+    t = program.define((), lambda Z, k: values.sum_largest(values.eigenvalues(Z), k.item()), Z, k)
+    if k.at(UNIT.coefficient).item() == 1:
+        program.imply(cones.Semidefinite(), in_a_row(program.multiply(identity, t) - Z))
+        return t
+    q, V = program.witness(()), P.unknowns(program.allocate(Z.shape, symmetric=True))
+    program.imply(cones.Semidefinite(), in_a_row(V))
+    program.imply(cones.Semidefinite(), in_a_row(program.multiply(identity, q) + V - Z))
+    program.imply_each(cones.Zero(), t - program.multiply(k, q) - V.take(V.places.diagonal()).sum())
     return t
 
 

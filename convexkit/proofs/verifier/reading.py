@@ -25,6 +25,8 @@ _PLAIN: dict[type, Any] = {
     atoms.Exp: graphs.exp,
     atoms.ExpPerspective: graphs.exp_perspective,
     atoms.Huber: graphs.huber,
+    atoms.LambdaLargest: graphs.largest_eigenvalues,
+    atoms.LambdaSmallest: lambda program, Z, k: -graphs.largest_eigenvalues(program, -Z, k),
     atoms.Log: graphs.log,
     atoms.LogDet: graphs.log_det,
     atoms.LogDetPerspective: graphs.log_det,
@@ -35,6 +37,8 @@ _PLAIN: dict[type, Any] = {
     atoms.Pos: graphs.positive_part,
     atoms.QuadOverLin: graphs.quad_over_lin,
     atoms.RelEntr: graphs.rel_entr,
+    atoms.XExp: graphs.x_exp,
+    atoms.XExpConjugate: graphs.x_exp_conjugate,
 }
 _BY_ROW: dict[type, Any] = {
     atoms.LogSumExp: graphs.log_sum_exp,
@@ -201,6 +205,17 @@ def _apply(program: Program, node: Any, *args: P) -> P:
             return graphs.geo_mean(program, z, args[1], rational(node.p))
         case atoms.Norm:
             return graphs.norm(program, _rows(z, node.axis), None if node.p == math.inf else rational(node.p))
+        case atoms.ConcaveNorm:
+            return graphs.concave_norm(program, _rows(z, node.axis), rational(node.p))
+        case atoms.GeometricMean:
+            return graphs.geometric_mean(program, *(_rows(a.broadcast(z.shape), node.axis) for a in args))
+        case atoms.SumLargest:
+            return graphs.sum_largest(program, _rows(z, node.axis), args[1])
+        case atoms.SumSmallest:
+            return -graphs.sum_largest(program, _rows(-z, node.axis), args[1])
+        case atoms.CumMax:
+            t = graphs.running_largest(program, _rows(z, node.axis))
+            return t.T if node.axis == 0 else t
         case atoms.SingularNorm:
             return graphs.singular_norm(program, z, node.nuclear)
     raise Unproved(f"the verifier has no rule for {node.brief()}, which is a {kind.__name__}")

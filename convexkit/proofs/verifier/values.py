@@ -35,6 +35,15 @@ def largest(row: np.ndarray) -> Number:
     return reduce(larger, row)
 
 
+def sum_largest(row: np.ndarray, k: Number) -> Number:
+    """Of the middles of the balls. No entry has a weight above 1, so their radii bound the error."""
+    within(isinstance(k, fmpq) and 0 < k <= len(row), "a sum of k entries, for a rational k")
+    middles = np.array([sum(ends(z)) / 2 for z in row], object)
+    found = sum((min(k - i, ONE) * z for i, z in enumerate(sorted(middles, reverse=True)) if i < k), ZERO)
+    exact = all(isinstance(z, fmpq) for z in row)
+    return found if exact else found + arb(0, arb(abs(row - middles).sum()).upper())
+
+
 def exp(z: Number) -> Number:
     return ONE if z == 0 else arb(z).exp()
 
@@ -65,6 +74,19 @@ def root(total: Number, p: fmpq) -> Number:
 
 def norm(row: np.ndarray, p: fmpq) -> Number:
     return root(sum((power(root(abs(z), ONE), p) for z in row), ZERO), p)
+
+
+def concave_norm(row: np.ndarray, p: fmpq) -> Number:
+    within(all(z >= 0 for z in row), f"the {p}-norm")
+    return ZERO if p < 0 and any(z == 0 for z in row) else root(sum((power(z, p) for z in row), ZERO), p)
+
+
+def x_exp_conjugate(u: Number, s: Number) -> Number:
+    """s·z²·eᶻ, where (z + 1)·eᶻ = max(u/s, 1)."""
+    if s >= 0 and u <= s:
+        return ZERO
+    z = (arb(larger(over(u, s), ONE)) * arb(1).exp()).lambertw() - 1
+    return s * z * z * z.exp()
 
 
 def log_sum_exp(row: np.ndarray) -> Number:
@@ -129,6 +151,12 @@ def singular_values(Z: np.ndarray) -> np.ndarray:
     A = rational_matrix(short if Z.shape[0] <= Z.shape[1] else short.T)
     roots: Any = (A * A.transpose()).charpoly().complex_roots()
     return np.array([root(v.real, fmpq(2)) + error for v, count in roots for _ in range(count)], object)
+
+
+def eigenvalues(Z: np.ndarray) -> np.ndarray:
+    """Of a symmetric matrix: the singular values of Z + c·I, less c, for a c that makes it semidefinite."""
+    c = ends(arb(abs(Z).sum()))[1].ceil()
+    return singular_values(Z + np.diag(np.full(len(Z), fmpq(c)))) - c
 
 
 def _semidefinite(A: np.ndarray, function: str) -> fmpq_mat:

@@ -1,0 +1,79 @@
+"""The real, continuous, convex problems of CVXPY's own tests, as primal and as derived dual.
+
+    python benchmarks/cvxpy_suite.py [WORD ...]
+
+The problems and their optima are read from the installed package. With words, only those whose names hold one
+of them are run.
+"""
+
+import inspect
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.tests import solver_test_helpers, test_constant_atoms
+
+import convexkit as ck
+
+ARGUMENTS = {"socp_3": [(0,), (1,)], "sdp_1": [("min",), ("max",)]}
+AGREES = 1e-3  # the optima are given to about four digits; what is "optimal" must also agree with its dual
+
+
+def of_atoms() -> Iterator[tuple[str, cp.Problem, float]]:
+    """Each entry of each atom, with its arguments held by equalities."""
+    cases = test_constant_atoms.atoms_minimize + test_constant_atoms.atoms_maximize
+    for k, ((atom, shape, args, expected), sense) in enumerate(cases):
+        for index in test_constant_atoms.get_indices(shape):
+            held = [cp.Variable(cp.Constant(arg).shape) == arg for arg in args]
+            value = atom(*(c.args[0] for c in held))
+            problem = cp.Problem(sense(value[index] if shape else value), held)
+            yield f"atom {k} {type(value).__name__} {index}", problem, float(expected[index].value)
+
+
+def of_solvers() -> Iterator[tuple[str, cp.Problem, float]]:
+    for name, make in inspect.getmembers(solver_test_helpers, inspect.isfunction):
+        if make.__module__ == solver_test_helpers.__name__ and not name.startswith("mi_"):
+            for arguments in ARGUMENTS.get(name, [()]):
+                helper = make(*arguments)
+                yield (
+                    " ".join(map(str, (name, *arguments))),
+                    helper.prob,
+                    float(np.squeeze(helper.expect_val)),
+                )
+
+
+def faults(problem: cp.Problem, expected: float) -> Iterator[str]:
+    primal = ck.solve(problem)
+    if primal.status == "inaccurate" or not np.isclose(primal.value, expected, AGREES, AGREES):
+        yield f"the primal is {primal.status} at {primal.value}, against {expected}: {primal.reason}"
+    elif not (derived := ck.dual(problem)).closed_form:
+        yield "the dual has no closed form"
+    else:
+        dual = ck.solve(derived)
+        # The dual of an infeasible problem is unbounded, or infeasible too.
+        right = dual.status in ("unbounded", "infeasible") if np.isinf(expected) else dual.status == "optimal"
+        if not right or not (np.isinf(expected) or np.isclose(dual.value, primal.value, 1e-5, 1e-5)):
+            yield f"the dual is {dual.status} at {dual.value}, against {primal.value}: {dual.reason}"
+
+
+def main(words: list[str]) -> None:
+    warnings.simplefilter("ignore")  # CVXPY's, about its own approximations
+    for title, problems in (("test_constant_atoms", of_atoms()), ("solver_test_helpers", of_solvers())):
+        tally: Counter[bool] = Counter()
+        for name, problem, expected in problems:
+            if not words or any(word in name for word in words):
+                try:
+                    fault = next(faults(problem, expected), None)
+                except ck.ConvexkitError as error:
+                    fault = f"refused: {error}"
+                tally[fault is None] += 1
+                if fault:
+                    print(f"{name}: {fault}", flush=True)
+        print(f"{title}: {tally[True]} of {tally.total()} are right as primal and as derived dual")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
