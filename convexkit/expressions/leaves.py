@@ -101,7 +101,7 @@ class Variable(Named):
                 f"{self.integral.shape}; give True, or True or False for each entry."
             )
         if self.symmetric:
-            self.integral = self.integral | self.integral.T
+            vars(self)["integral"] = self.integral | self.integral.T
 
     def find_degree(self) -> float:
         return 1
