@@ -8,12 +8,16 @@ import sympy
 from convexkit import atoms
 from convexkit.atoms.perspective import Perspective
 from convexkit.expressions import (
+    Add,
     Atom,
     Conjugate,
     Expression,
+    Multiply,
+    Number,
     signs,
 )
 from convexkit.expressions.atom import CONVEX
+from convexkit.expressions.factors import Raised
 
 
 class Exp(Atom):
@@ -45,6 +49,20 @@ class Exp(Atom):
 
     def symbolic(self, *z: Any) -> Any:
         return sympy.exp(*z)
+
+    def fraction(self) -> tuple[list[Expression], list[Expression]]:
+        """exp(a log x + b log y) is xᵃyᵇ, which is how a power with a symbol in its exponent is held."""
+        (z,) = self.args
+        powers: dict[bytes, Expression] = {}
+        for term in z.args if isinstance(z, Add) else [z]:
+            factors = term.args if isinstance(term, Multiply) else [term]
+            if (log := next((f for f in reversed(factors) if isinstance(f, atoms.Log)), None)) is None:
+                return [self], []
+            p = Multiply(*(f for f in factors if f is not log)) if len(factors) > 1 else Number(1)
+            p = p.args[0] if len(p.args) == 1 else p
+            powers[log.key] = Raised(*log.args, powers[log.key].args[1] + p if log.key in powers else p)
+        plain = all(isinstance(power.args[1], Number) for power in powers.values())
+        return [self] if plain else list(powers.values()), []
 
 
 class ExpPerspective(Perspective):

@@ -22,9 +22,8 @@ from convexkit.expressions import (
     signs,
 )
 from convexkit.expressions.atom import CONCAVE, CONVEX
+from convexkit.expressions.factors import Raised
 from convexkit.expressions.linear import expand
-from convexkit.expressions.notation import superscript
-from convexkit.expressions.printing import Level, Printed, Printer
 from convexkit.expressions.values import dense
 
 
@@ -111,16 +110,8 @@ class Power(Atom):
         return z[0] ** sympy.Rational(self.p)
 
     def fraction(self) -> tuple[list[Expression], list[Expression]]:
-        return ([], [power(self.args[0], -self.p)]) if self.p < 0 else ([self], [])
-
-    def printed(self, printer: Printer) -> Printed:
-        if self.p < 0:
-            return super().printed(printer)
-        if self.p == 0.5:
-            return printer.fill(("√{0:p}", r"\sqrt{{{0}}}"), *self.args, level=Level.POWER)
-        if self.p.denominator == 1 and not printer.latex:
-            return printer.fill(("{0:p}{1}", ""), *self.args, superscript(int(self.p)), level=Level.POWER)
-        return printer.fill(("{0:p}^{1:p}", "{0:p}^{{{1}}}"), *self.args, Number(self.p), level=Level.POWER)
+        (z,) = self.args
+        return ([], [power(z, -self.p)]) if self.p < 0 else ([Raised(z, Number(self.p))], [])
 
 
 def exponent(given: Number) -> Any:

@@ -129,6 +129,9 @@ class GeoMean(Perspective):
         )
         return bound
 
+    def symbolic(self, *z: Any) -> Any:
+        return z[0] ** sympy.Rational(self.p) * z[1] ** sympy.Rational(1 - self.p)
+
     def fraction(self) -> tuple[list[Expression], list[Expression]]:
         z, t = self.args
         return [Power(z * t, self.p)] if self.p == 0.5 else [z**self.p, t ** (1 - self.p)], []

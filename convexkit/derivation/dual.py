@@ -189,7 +189,7 @@ def _minimised(problem: Problem, priced: list[str], solve: Any, stems: list[str]
         formulas={v.name: whole for v, whole in wholes.items()},
     )
     head, kept = (
-        called("L", [*problem.variables, *priced]),
+        called("L", [*problem.variables, *priced], ws.taken),
         [c for name, c in constraints.items() if name not in multipliers],
     )
     reason = (

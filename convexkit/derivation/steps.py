@@ -4,27 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from convexkit.expressions import notation
 from convexkit.expressions.notation import Written
+from convexkit.expressions.prose import Line, prose
 
 LISTED = 8  # names in the heading of a function
-
-
-class Line(Written):
-    """Formulas, signs and words in a row. A string is words; a pair is a sign as text and as LaTeX."""
-
-    def __init__(self, *pieces: Written | str | tuple[str, str]) -> None:
-        self.pieces = pieces
-
-    def written(self, latex: bool) -> str:
-        def show(piece: Any) -> str:
-            if isinstance(piece, str):
-                return notation.words(piece) if latex else piece
-            return piece[latex] if isinstance(piece, tuple) else piece.written(latex)
-
-        return (" " if latex else "").join(map(show, self.pieces))
 
 
 EQUALS, COMMA = (" = ", "="), (",  ", r",\quad")
@@ -39,10 +24,12 @@ def names(items: Iterable[str]) -> tuple[str, str]:
     return text, latex
 
 
-def called(function: str, arguments: Iterable[str]) -> tuple[str, str]:
-    """L(x, λ)"""
+def called(function: str, arguments: Iterable[str], taken: Iterable[str] = ()) -> tuple[str, str]:
+    """L(x, λ), or ℒ(L, K, λ) where the letter L is among the problem's names."""
+    arguments = list(arguments)
+    head = ("ℒ", r"\mathcal{L}") if function == "L" and "L" in {*arguments, *taken} else (function, function)
     text, latex = names(arguments)
-    return (f"{function}({text})", f"{function}({latex})") if text else (function, function)
+    return (f"{head[0]}({text})", f"{head[1]}({latex})") if text else head
 
 
 def joined(formulas: Iterable[Written]) -> Line:
@@ -73,7 +60,7 @@ class Step(Written):
     def written(self, latex: bool) -> str:
         if latex:
             return (
-                rf"\begin{{aligned}}&{notation.words(self.reason)} \\ &\qquad "
+                rf"\begin{{aligned}}&{prose(self.reason)} \\ &\qquad "
                 rf"{self.result.written(True)}\end{{aligned}}"
             )
         return "\n    ".join([self.reason, *str(self.result).split("\n")])

@@ -6,6 +6,7 @@ Work is done on direction·L, so that it is always an infimum; the steps show th
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -74,6 +75,8 @@ class Workspace:
         return self.settled[0]
 
     def note(self, rule: str, reason: str, result: Written) -> None:
+        if "L" in self.taken:  # the Lagrangian is then ℒ, as `called` has it
+            reason = re.sub(r"^L |(?<=mum of )L\.$", lambda found: "ℒ" + found[0][1:], reason)
         self.steps.append(Step(rule, reason, result))
 
     def shown(self, parts: Iterable[Expression]) -> Expression:

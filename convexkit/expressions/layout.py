@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
 from convexkit.expressions import notation
 from convexkit.expressions.base import Expression
 from convexkit.expressions.constraint import Constraint
 from convexkit.expressions.leaves import Number, Variable
 from convexkit.expressions.printing import MIRRORED, RELATIONS, Printer
+from convexkit.expressions.prose import Line
 
 MAX_LINES = 40
 
@@ -33,6 +36,7 @@ def conditions(
 
     Unless `named`, two bounds on one thing share a line: 0 ≤ α ≤ C.
     """
+    variables = list(variables)
     printer, shown = Printer(latex), list(constraints.items())[:MAX_LINES]
     relations = [(name * named, *_oriented(c)) for name, c in shown]
     if not named:  # bounds on a variable come last
@@ -41,7 +45,7 @@ def conditions(
     relations += [
         ("", v, ">" if v.positive else ">=", Number(0))
         for v in variables
-        if v.positive or (v.nonneg and v.key not in implied)
+        if v.positive or (v.nonneg and not v.boolean and v.key not in implied)
     ]
     lowers = {lhs.key: rhs for name, lhs, op, rhs in relations if op == ">=" and not name}
     uppers = {lhs.key for name, lhs, op, _ in relations if op == "<=" and not name}
@@ -52,10 +56,18 @@ def conditions(
             text = f"{printer.side(lowers[lhs.key])} {le} {text}"
         if not (op == ">=" and not name and lhs.key in uppers and lowers[lhs.key] is rhs):
             lines.append((text, name))
+    lines += [(integrality(v).written(latex), "") for v in variables if np.any(v.integral)]
     if hidden := len(constraints) - len(shown):
         more = f"and {hidden} more"
         lines.append((notation.words(more) if latex else more, ""))
     return list(dict.fromkeys(lines))
+
+
+def integrality(v: Variable) -> Line:
+    """x ∈ {0, 1}, or x ∈ ℤ."""
+    within = (" ∈ {0, 1}", r"\in \{0, 1\}") if v.boolean else (" ∈ ℤ", r"\in \mathbb{Z}")
+    some = not np.all(v.integral)
+    return Line(v, within, *[f" in {np.count_nonzero(v.integral)} of {np.size(v.integral)} entries"] * some)
 
 
 def table(rows: list[tuple[str, str, str]], latex: bool) -> str:

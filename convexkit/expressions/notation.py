@@ -1,8 +1,7 @@
-"""Names, numbers and words, as plain text and as LaTeX."""
+"""Names and words, as plain text and as LaTeX."""
 
 import re
 import unicodedata
-from fractions import Fraction
 from itertools import groupby
 from typing import Any
 
@@ -21,18 +20,17 @@ _LETTERS = {
     for name in _GREEK.split()
     if name != "Sigma"  # in plain text it would read as a sum
 }
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_FRACTIONS = {Fraction(1, 2): "½", Fraction(1, 4): "¼"}
+_BELOW, _ABOVE = "0123456789+−aehijklmnoprstuvxβγρφχ", "0123456789+−abcdefghijkmnprstuvwxyzαβγδθφ"
+_SUBSCRIPTS = str.maketrans(_BELOW, "₀₁₂₃₄₅₆₇₈₉₊₋ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓᵦᵧᵨᵩᵪ")
+_SUPERSCRIPTS = str.maketrans(_ABOVE, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏᵐⁿᵖʳˢᵗᵘᵛʷˣʸᶻᵅᵝᵞᵟᶿᵠ")
 # What text mode lacks, in LaTeX or in MathJax, and math mode has.
 _SIGN_TABLE = r"""
     <:< >:> |:| \:\backslash ~:\sim ^:\hat{} −:- ±:\pm ∓:\mp ×:\times ·:\cdot ∘:\circ ≤:\le ≥:\ge ≠:\ne
     ≈:\approx ⪯:\preceq ⪰:\succeq ≺:\prec ≻:\succ ∈:\in →:\to ↦:\mapsto ∞:\infty …:\ldots ‖:\| ⟨:\langle
     ⟩:\rangle Σ:\Sigma ∇:\nabla ∂:\partial √:\surd ℓ:\ell ᵀ:{}^\top ½:\tfrac{1}{2} ¼:\tfrac{1}{4} 𝟏:\mathbf{1}
+    ⅓:\tfrac{1}{3} ⅔:\tfrac{2}{3} ¾:\tfrac{3}{4} ℒ:\mathcal{L} •:\bullet ℤ:\mathbb{Z}
 """
-_SIGNS = {c: "\\" + name for name, c in _LETTERS.items()} | {
-    pair[0]: pair[2:] for pair in _SIGN_TABLE.split()
-}
+SIGNS = {c: "\\" + name for name, c in _LETTERS.items()} | {pair[0]: pair[2:] for pair in _SIGN_TABLE.split()}
 _ACCENTS = dict(
     zip(
         "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
@@ -83,10 +81,10 @@ def pieces(text: str, plain: str, sign: str) -> str:
 
 def _sign(c: str) -> str:
     mark = {"<sub>": "_", "<super>": "^"}.get(unicodedata.decomposition(c).partition(" ")[0])
-    if c in _SIGNS or not mark:
-        return _SIGNS.get(c, "")
+    if c in SIGNS or not mark:
+        return SIGNS.get(c, "")
     base = unicodedata.normalize("NFKC", c)
-    return f"{{}}{mark}{{{_SIGNS.get(base, base)}}}" if base.isascii() or base in _SIGNS else ""
+    return f"{{}}{mark}{{{SIGNS.get(base, base)}}}" if base.isascii() or base in SIGNS else ""
 
 
 def typeable(source: str) -> str:
@@ -102,40 +100,49 @@ def typeable(source: str) -> str:
 
 
 def symbol(name: str, latex: bool) -> str:
-    """lambda_1 as λ₁."""
-    stem, index = match.groups() if (match := re.fullmatch(r"([^\W\d_]+)_?([0-9]+)", name)) else (name, "")
+    """lambda_1 as λ₁, and p_x as pₓ."""
+    return subscripted(*parts_of(name), latex)
+
+
+def parts_of(name: str) -> tuple[str, list[str]]:
+    """The stem and the subscripts. A name of several words, such as max_flow, has none."""
+    if match := re.fullmatch(r"([^\W\d_]+)_?([0-9]+)", name):
+        return match[1], [match[2]]
+    stem, *marks = name.split("_")
+    lettered = stem in _GREEK.split() or (len(stem) == 1 and stem.isalpha())
+    return (stem, marks) if lettered and all(map(str.isalnum, marks)) else (name, [])
+
+
+def is_word(name: str) -> bool:
+    """Whether it has several letters, which must not run into those of its neighbour."""
+    stem = parts_of(name)[0]
+    return len(_LETTERS.get(stem, stem)) > 1
+
+
+def subscripted(stem: str, marks: list[str], latex: bool) -> str:
+    """x₁₂ for two short subscripts, x₁,₁₂ for longer ones, and x_y where plain text has no such letter."""
+    marks = [_LETTERS.get(mark, mark) for mark in marks]
+    comma = "," * any(len(mark) > 1 for mark in marks)
     if not latex:
-        return _LETTERS.get(stem, stem) + index.translate(_SUBSCRIPTS)
-    stem = next((word for word, letter in _LETTERS.items() if letter == stem), stem)
-    if stem in _GREEK.split():
-        stem = "\\" + stem
-    elif not re.fullmatch("[A-Za-z]", stem):
-        stem = words(stem)
-    return f"{stem}_{{{index}}}" if index else stem
+        stem, joined = _LETTERS.get(stem, stem), comma.join(marks)
+        if set(joined) <= {*_BELOW, *",:•"} and not re.search("[a-z]{2}", "_".join(marks)):
+            return stem + joined.translate(_SUBSCRIPTS)
+        return "_".join([stem, *marks]) if all(map(str.isalnum, marks)) else f"{stem}[{', '.join(marks)}]"
+    return _letter(stem) + (f"_{{{(comma or ' ').join(map(_letter, marks))}}}" if marks else "")
 
 
-def number(value: Fraction | float, latex: bool) -> str:
-    """A number that is not negative: as a fraction if that is short, else as a decimal."""
-    if value == float("inf"):
-        return r"\infty" if latex else "∞"
-    if isinstance(value, Fraction) and is_ratio(value):
-        if latex:
-            return rf"\tfrac{{{value.numerator}}}{{{value.denominator}}}"
-        return _FRACTIONS.get(value, str(value))
-    digits, _, exponent = f"{float(value):.12g}".partition("e")
-    if not exponent:
-        return digits
-    return rf"{digits}\cdot 10^{{{int(exponent)}}}" if latex else f"{digits}e{int(exponent)}"
+def _letter(name: str) -> str:
+    if name in _GREEK.split():
+        return "\\" + name
+    if re.fullmatch(r"[A-Za-z]([+−][0-9]+)?|[0-9]+[a-z]?([+−:][0-9]+)*", name):
+        return name.replace("−", "-")
+    return SIGNS.get(name) or words(name)
 
 
-def is_ratio(value: Fraction) -> bool:
-    """Whether a textbook would print the number as a fraction: ½ and 2/3, but 0.3."""
-    d = value.denominator
-    return 1 < d < 1000 and (10**9 % d != 0 or (d in (2, 4, 8) and abs(value.numerator) < 10))
-
-
-def superscript(exponent: int) -> str:
-    return str(exponent).translate(_SUPERSCRIPTS)
+def superscript(text: str) -> str | None:
+    """The text raised, if plain text has the letters for it."""
+    text = text.replace(" ", "")
+    return text.translate(_SUPERSCRIPTS) if set(text) <= set(_ABOVE) else None
 
 
 def latex(item: Any) -> str:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
-from fractions import Fraction
 from functools import singledispatchmethod
 from typing import Any
 
 import numpy as np
 
-from convexkit.expressions import notation
+from convexkit.expressions import notation, numerals
 from convexkit.expressions.arithmetic import Add, MatMul, Multiply, outer
-from convexkit.expressions.atom import Atom
 from convexkit.expressions.base import Expression
 from convexkit.expressions.constraint import Constraint
+from convexkit.expressions.factors import Raised, halves, quotient_of, unspread
 from convexkit.expressions.leaves import Constant, Named, Number, Size
 from convexkit.expressions.linear import Broadcast, Concatenate, Diag, Index, Reshape, Scatter, Sum, Transpose
 from convexkit.expressions.matrices import Gram, Inverse
@@ -39,7 +37,7 @@ class Printer(Typesetter):
         return f"{self.side(lhs)} {RELATIONS[op][self.latex]} {self.side(rhs)}"
 
     def side(self, node: Expression) -> str:
-        return self.show(_unspread(node)).text
+        return self.show(unspread(node)).text
 
     @singledispatchmethod
     def show(self, node: Any) -> Printed:
@@ -51,9 +49,7 @@ class Printer(Typesetter):
         text = notation.symbol(node.name, self.latex)
         if isinstance(node, Size) and not node.name.isidentifier():
             return Printed(text, Level.SUM, self.latex)
-        return Printed(
-            text, Level.WHOLE, self.latex, len(notation.symbol(node.name, False).rstrip("₀₁₂₃₄₅₆₇₈₉")) > 1
-        )
+        return Printed(text, Level.WHOLE, self.latex, notation.is_word(node.name))
 
     @show.register(Number)
     def _(self, node: Number) -> Printed:
@@ -66,16 +62,13 @@ class Printer(Typesetter):
                 ("[array {0}]", r"[\text{{array }}{0}]"),
                 (r"\times " if self.latex else "×").join(map(str, node.dims)),
             )
-        rows = [
-            [self.number(float(f"{entry:.6g}")).text for entry in row]
-            for row in np.atleast_2d(dense(node.value))
-        ]
+        rows = [[self.number(entry).text for entry in row] for row in np.atleast_2d(dense(node.value))]
         return self.table(rows if node.ndim == 2 else [[entry] for entry in rows[0]], vector=node.ndim == 1)
 
     @show.register(Add)
     def _(self, node: Add) -> Printed:
         terms = [
-            self.show(self._spread(arg, node) if node.ndim == 2 else _unspread(arg, node)).text
+            self.show(self._spread(arg, node) if node.ndim == 2 else unspread(arg, node)).text
             for arg in node.args
         ]
         rest = (
@@ -85,20 +78,26 @@ class Printer(Typesetter):
 
     @show.register(Multiply)
     def _(self, node: Multiply) -> Printed:
-        (top, above), (bottom, below) = map(_without_numbers, _halves(node))
-        c, below = (top / bottom, below) if bottom else (top, [Number(0), *below])
+        c, above, below = quotient_of(node)
         if node.ndim == 2:  # a column, which a plain name would pass off as a row
             above = [
                 self._spread(f, node) if isinstance(f, Reshape) and f.shape[1:] == (1,) else f for f in above
             ]
-        if below or (notation.is_ratio(c) and abs(c) not in (0.5, 0.25)):
-            top, bottom = (abs(c.numerator), c.denominator) if notation.is_ratio(c) else (abs(c), 1)
+        # ½x², and ⅓x^⅔ where a slash would seem to be part of the exponent; but x²/3.
+        rooted = any(isinstance(f, Raised) and f.is_root for f in above[-1:])
+        in_front = abs(c) in (0.5, 0.25) or (rooted and abs(c) in numerals.VULGAR)
+        ratio = numerals.is_ratio(c) or (bool(below) and c.denominator in (2, 4, 8, 16))
+        if below or (ratio and not in_front):
+            top, bottom = (abs(c.numerator), c.denominator) if ratio else (abs(c), 1)
             product = self.ratio(self.product(top, above), self.product(bottom, below))
         else:
             product = self.product(abs(c), above)
-        return (
-            self.fill(("−{0}", "-{0}"), product.within(Level.RATIO), level=Level.SIGNED) if c < 0 else product
-        )
+        return self.negated(product) if c < 0 else product
+
+    @show.register(Raised)
+    def _(self, node: Raised) -> Printed:
+        base, p = node.args
+        return self.raised(self.show(base), p.number if isinstance(p, Number) else self.show(p))
 
     @show.register(MatMul)
     def _(self, node: MatMul) -> Printed:
@@ -134,7 +133,7 @@ class Printer(Typesetter):
             and self.show(arg).level != Level.PREFIX
         ):
             return self.fill(("⟨{0}, {1}⟩", r"\left\langle {0}, {1}\right\rangle"), *arg.args)
-        if (pulled := _halves(node)[0])[0] is not node:
+        if (pulled := halves(node)[0])[0] is not node:
             return self.show(Multiply(*pulled))
         return self.fill(("Σ {0}", r"\sum {0}"), self.show(arg).within(Level.RATIO), level=Level.PREFIX)
 
@@ -160,7 +159,7 @@ class Printer(Typesetter):
 
     @show.register(Diag)
     def _(self, node: Diag) -> Printed:
-        if node.ndim == 2 and isinstance(entry := _unspread(node.args[0]), Number) and entry.number == 1:
+        if node.ndim == 2 and isinstance(entry := unspread(node.args[0]), Number) and entry.number == 1:
             return self.fill(("I", "I"))
         return self.fill(("diag({0})", r"\operatorname{{diag}}\left({0}\right)"), node.args[0])
 
@@ -236,38 +235,4 @@ class Printer(Typesetter):
             column = arg.shape[-1] == 1
             ones = Broadcast(Number(1), shape=(whole.shape[column],))
             return outer(inner, ones) if column else outer(ones, inner)
-        return _unspread(arg, whole)
-
-
-def _unspread(node: Expression, whole: Expression | None = None) -> Expression:
-    """A broadcast scalar as the scalar, unless it alone gives the whole its shape."""
-    if not isinstance(node, Broadcast) or node.args[0].shape:
-        return node
-    needed = whole is not None and all(isinstance(arg, Broadcast) or not arg.shape for arg in whole.args)
-    return node if needed else node.args[0]
-
-
-def _halves(node: Expression) -> tuple[list[Expression], list[Expression]]:
-    """The factors above and below the line of a fraction."""
-    if isinstance(node, Sum) and isinstance(node.args[0], Atom) and _has_minus(node.args[0]):  # −Σ x log x
-        return [Number(-1), Sum(Multiply(Number(-1), node.args[0]), node.axis)], []
-    if isinstance(node, Multiply):
-        halves = [_halves(_unspread(arg, node)) for arg in node.args]
-    elif isinstance(node, Atom):
-        above, below = node.fraction()
-        halves = [([z], []) if isinstance(z, Number) else _halves(z) for z in below]
-        halves = [(above, []), *((bottom, top) for top, bottom in halves)]
-    else:
-        return [node], []
-    return [z for above, _ in halves for z in above], [z for _, below in halves for z in below]
-
-
-def _has_minus(node: Expression) -> bool:
-    return math.prod(_without_numbers(half)[0] for half in _halves(node)) < 0
-
-
-def _without_numbers(factors: list[Expression]) -> tuple[Any, list[Expression]]:
-    """The product of the finite numbers, and the other factors."""
-    numbers = [f for f in factors if isinstance(f, Number) and math.isfinite(f.number)]
-    taken = set(numbers)
-    return Fraction(math.prod(f.number for f in numbers)), [f for f in factors if f not in taken]
+        return unspread(arg, whole)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 from enum import IntEnum
+from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
-from convexkit.expressions import notation
+from convexkit.expressions import notation, numerals
 from convexkit.expressions.base import Expression
 
 
@@ -61,17 +63,31 @@ class Typesetter:
         raise NotImplementedError
 
     def number(self, value: Any) -> Printed:
-        text = notation.number(abs(value), self.latex)
-        level = (
-            Level.SIGNED
-            if value < 0
-            else Level.RATIO
-            if "/" in text
-            else Level.PRODUCT
-            if "cdot" in text
-            else Level.WHOLE
-        )
-        return Printed(self.minus * (value < 0) + text, level, self.latex, wordy="e" in text)
+        if value < 0:
+            return self.negated(self.number(-value))
+        value = value if math.isinf(value) else numerals.meant(value)
+        if isinstance(value, Fraction) and numerals.is_ratio(value):
+            text = numerals.fraction(value, self.latex)
+            return Printed(text, Level.RATIO if "/" in text else Level.WHOLE, self.latex)
+        if isinstance(value, Fraction) and (found := numerals.surd(value)):
+            c, root = found[0], self.raised(self.number(found[1]), Fraction(1, 2))
+            top = self.join([self.number(c.numerator)] * (c.numerator > 1) + [root])
+            return top if c.denominator == 1 else self.ratio(top, self.number(c.denominator))
+        text = numerals.decimal(value, self.latex)
+        return Printed(text, Level.PRODUCT if "^" in text else Level.WHOLE, self.latex, wordy="e" in text)
+
+    def negated(self, part: Printed) -> Printed:
+        return self.fill(("−{0}", "-{0}"), part.within(Level.RATIO), level=Level.SIGNED)
+
+    def raised(self, base: Printed, exponent: Fraction | Printed) -> Printed:
+        if exponent == 0.5:
+            return self.fill(("√{0:p}", r"\sqrt{{{0}}}"), base, level=Level.POWER)
+        if isinstance(exponent, Fraction):
+            slashed = self.latex and numerals.is_ratio(exponent)  # a built-up fraction is too small up there
+            exponent = Printed(str(exponent), Level.RATIO, True) if slashed else self.number(exponent)
+        if not self.latex and (small := notation.superscript(exponent.text)):
+            return self.fill(("{0:p}{1}", ""), base, small, level=Level.POWER)
+        return self.fill(("{0:p}^{1:p}", "{0:p}^{{{1}}}"), base, exponent, level=Level.POWER)
 
     def ratio(self, top: Printed, bottom: Printed) -> Printed:
         if self.latex:
@@ -93,10 +109,12 @@ class Typesetter:
 
     def _gap(self, left: Printed, right: Printed) -> str:
         """What keeps two factors from running together."""
-        if right.text[0] in "0123456789½¼":
+        if right.text[0] in "0123456789½⅓⅔¼¾":
             return r" \cdot " if self.latex else "·"
         if self.latex:
             return r"\,"
+        if re.search(r"[\^_√][^()]*$", left.text) and right.text[0] not in "(√":  # x^⅓ y, p_y y, √5 t
+            return " "
         if right.level == Level.PREFIX or re.match(r"([a-z]{2,}|W)\(", right.text):  # C Σ ξ, t exp(x)
             return " "
         if right.text[0] == "[" and (left.text[-1].isalpha() or left.text[-1] in "₀₁₂₃₄₅₆₇₈₉"):

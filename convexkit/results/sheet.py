@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from convexkit.expressions.notation import words
+from convexkit.expressions.prose import prose
 
 Point = dict[str, Any]  # from a name to a float or an array
 Table = Sequence[Sequence[str]]
@@ -34,10 +34,10 @@ class Sheet:
 
     def latex(self) -> str:
         def array(table: Table) -> str:
-            rows = " \\\\\n".join(" & ".join(map(words, cells)) for cells in table)
+            rows = " \\\\\n".join(" & ".join(map(prose, cells)) for cells in table)
             return f"\\begin{{array}}{{{'l' * max(map(len, table))}}}\n{rows}\n\\end{{array}}"
 
-        parts = [words(self.headline), *(array(table) for table in self.tables if table)]
+        parts = [prose(self.headline), *(array(table) for table in self.tables if table)]
         return "\\begin{array}{l}\n" + " \\\\[1ex]\n".join(parts) + "\n\\end{array}"
 
 

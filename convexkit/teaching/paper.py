@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from convexkit.expressions.notation import pieces, typeable, words
+from convexkit.expressions.notation import pieces, typeable
+from convexkit.expressions.prose import mathematics, prose, runs
 from convexkit.teaching.blocks import Block, Formula, Paragraph, Section
 
 _PREAMBLE = r"""\documentclass[11pt]{article}
@@ -40,7 +41,7 @@ def _lines(section: Section) -> Iterator[str]:
     yield rf"\textbf{{{_prose(section.title)}}}"
     for block in section.blocks:
         if isinstance(block, Paragraph):
-            yield from map(words, textwrap.wrap(f"{block.lead} {block.words}".strip(), 80))
+            yield from map(prose, textwrap.wrap(f"{block.lead} {block.words}".strip(), 80))
         else:
             yield rf"\qquad\displaystyle {_mathematics(block)}"
 
@@ -49,7 +50,7 @@ def _mathematics(block: Block) -> str:
     if isinstance(block, Formula):
         return block.latex
     assert not isinstance(block, Paragraph)
-    head, *rest = (" & ".join(map(words, row)) + r" \\" for row in block.rows)
+    head, *rest = (" & ".join(map(prose, row)) + r" \\" for row in block.rows)
     columns = r"@{\qquad}".join("l" * max(map(len, block.rows)))
     return "\n".join(
         [rf"\begin{{array}}{{{columns}}}", head + r" \hline" * block.headed, *rest, r"\end{array}"]
@@ -57,4 +58,6 @@ def _mathematics(block: Block) -> str:
 
 
 def _prose(text: str) -> str:
-    return pieces(text, "{}", "${{{}}}$")
+    return "".join(
+        f"${mathematics(run)}$" if formula else pieces(run, "{}", "${{{}}}$") for run, formula in runs(text)
+    )
