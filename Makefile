@@ -35,6 +35,6 @@ $(BIN)/python:
 # Every "name>=version" in pyproject.toml is installed at exactly that version.
 .venv-lowest/dev: pyproject.toml
 	$(PYTHON) -m venv .venv-lowest
-	grep -oE '"[a-z][^"]*>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-lowest/pins.txt
+	grep -oE '"[a-z][^"]*>=[^"]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-lowest/pins.txt
 	.venv-lowest/bin/pip install --quiet --no-compile --constraint .venv-lowest/pins.txt --editable '.[dev]'
 	touch $@

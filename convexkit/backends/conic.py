@@ -1,6 +1,5 @@
 """Convex problems with atoms. CVXPY turns the atoms into cones, and answers back into names."""
 
-import warnings
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -17,13 +16,14 @@ from convexkit.backends.settings import Settings
 from convexkit.expressions.atom import NoConicForm
 from convexkit.expressions.values import dense
 from convexkit.problem import Problem
+from convexkit.quiet import CVXPY_CALLERS, ignoring
 
 
 class Conic:
     """A problem as: minimise ½xᵀPx + qᵀx subject to b − Ax in a product of cones."""
 
     def __init__(self, problem: Problem) -> None:
-        with warnings.catch_warnings(action="ignore"):
+        with ignoring(module=CVXPY_CALLERS):
             self.model = ConeModel(problem)
             data, self._chain, self._inverse = self.model.problem.get_problem_data("CLARABEL", solver_opts={})
         dims, q, b = data["dims"], data["c"], data["b"]

@@ -1,7 +1,6 @@
 """Any other solver that CVXPY has, on the same arrays as our own back ends."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -13,6 +12,11 @@ from convexkit.backends.cones import Cones, unfolding
 from convexkit.backends.qp import QP, Claim, Farkas
 from convexkit.backends.settings import Settings
 from convexkit.errors import InputError
+from convexkit.interrupts import in_process
+from convexkit.quiet import CVXPY_CALLERS, ignoring
+
+HEAVY = 20_000  # nonzeros beyond one a row, from which a solver's first factorisation may take long
+LIGHT = 500  # rows, below which even a solver with no time limit is soon done
 
 # What each solver calls its tolerances and its time limit.
 _OPTIONS = {
@@ -26,6 +30,16 @@ _OPTIONS = {
 
 def solve(qp: QP, settings: Settings, name: str, cones: Cones | None = None) -> Claim:
     """With `cones`, they hold b − Ax in place of the QP's own equalities and inequalities."""
+    keeps_time = _OPTIONS.get(name.upper(), ((), None))[1]
+    if qp.P.nnz + qp.A.nnz - qp.b.size < HEAVY and (keeps_time or qp.b.size < LIGHT):
+        return _solve(qp, settings, name, cones)
+    try:
+        return in_process(_solve, qp, settings, name, cones)
+    except ChildProcessError:
+        return None
+
+
+def _solve(qp: QP, settings: Settings, name: str, cones: Cones | None) -> Claim:
     G, h, p = qp.rows()
     x, slack = cp.Variable(qp.q.size), cp.Variable(h.size)
     objective = qp.q @ x + (cp.quad_form(x, qp.P, assume_PSD=True) / 2 if qp.P.nnz else 0)
@@ -36,21 +50,31 @@ def solve(qp: QP, settings: Settings, name: str, cones: Cones | None = None) -> 
     options = dict.fromkeys(tolerances, max(settings.tol, 1e-9))
     if limit and settings.seconds < math.inf:
         options[limit] = max(settings.seconds, 1e-3)
-    with warnings.catch_warnings(action="ignore"):
+    with ignoring(module=CVXPY_CALLERS):
         try:
-            problem.get_problem_data(name.upper())
+            data, chain, inverse = problem.get_problem_data(name.upper(), solver_opts=options)
         except cp.SolverError:
             raise InputError(
                 f"The solver {name!r} cannot take this problem: it lacks the cones that these atoms need. "
                 "Leave `solver` out to have one chosen."
             ) from None
         try:
-            problem.solve(name.upper(), verbose=settings.verbose, **options)
+            raw = chain.solve_via_data(problem, data, verbose=settings.verbose, solver_opts=options)
+            if _was_interrupted(name.upper(), raw):
+                raise KeyboardInterrupt
+            problem.unpack_results(raw, chain, inverse)
         except (cp.SolverError, ArithmeticError):
             return None
     if x.value is None or link.dual_value is None:
         return Farkas() if "infeasible" in problem.status else None
     return qp.point(np.asarray(x.value), np.ravel(link.dual_value)[: h.size])
+
+
+def _was_interrupted(name: str, raw: Any) -> bool:
+    """SCS and OSQP catch Ctrl-C themselves, and only report it."""
+    return "interrupted" in (
+        raw["info"]["status"] if name == "SCS" else raw.info.status if name == "OSQP" else ""
+    )
 
 
 def _memberships(slack: cp.Variable, cones: Cones) -> Iterator[Any]:

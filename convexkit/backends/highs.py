@@ -6,16 +6,48 @@ import highspy
 import numpy as np
 import scipy.sparse as sp
 
+from convexkit import deadline
 from convexkit.backends.qp import QP, Claim, Farkas, Point
 from convexkit.backends.settings import Settings
+from convexkit.interrupts import in_process, in_thread
+
+LIGHT = 2000  # nonzeros, below which an LP is over at once
+HEAVY_QP = 300  # variables, from which its QP method, which cannot be interrupted, may take long
 
 
 def solve(qp: QP, settings: Settings, **options: object) -> Claim:
+    if not qp.P.nnz or qp.q.size < HEAVY_QP:
+        return _solve(qp, settings, options)
+    try:
+        return in_process(_solve, qp, settings, options)
+    except ChildProcessError:
+        return None
+
+
+def run(highs: Any, brief: bool | None = None) -> None:
+    """highs.run(), obeying the deadline and Ctrl-C. For integer variables, pass `brief=False`."""
+
+    def work() -> None:
+        highs.run()
+        if not brief:
+            highs.resetGlobalScheduler(False)  # or this thread's workers may deadlock as it ends
+
+    def cancel() -> None:
+        # Only now, since a callback waits for the GIL at every pivot.
+        highs.setOptionValue("time_limit", 0.0)
+        for moment in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt, highs.cbMipInterrupt):
+            moment.subscribe(lambda event: event.interrupt())
+
+    brief = highs.getNumNz() < LIGHT if brief is None else brief
+    highs.setOptionValue("time_limit", highs.getRunTime() + deadline.left())  # its clock runs on over calls
+    in_thread(work, cancel, brief=brief)
+
+
+def _solve(qp: QP, settings: Settings, options: dict[str, object]) -> Claim:
     highs: Any = highspy.Highs()
     tolerance = float(np.clip(settings.tol, 1e-10, 1e-7))
     defaults = {
         "output_flag": settings.verbose,
-        "time_limit": settings.seconds,
         "primal_feasibility_tolerance": tolerance,
         "dual_feasibility_tolerance": tolerance,
         "small_matrix_value": 1e-12,  # The least that it allows; smaller entries are dropped.
@@ -25,9 +57,10 @@ def solve(qp: QP, settings: Settings, **options: object) -> Claim:
         highs.setOptionValue(name, value)
     if _load(highs, qp) == highspy.HighsStatus.kError:
         return None
-    highs.run()
+    with deadline.limit(settings.seconds):
+        run(highs)
     if (status := highs.getModelStatus().name) == "kInfeasible":
-        _, found, ray = highs.getDualRay()
+        _, found, ray = in_thread(highs.getDualRay, brief=qp.A.nnz < LIGHT)  # it may solve again
         return Farkas(-np.asarray(ray) if found else None)
     solution = highs.getSolution()
     if status not in ("kOptimal", "kTimeLimit", "kIterationLimit") or not solution.value_valid:

@@ -8,6 +8,8 @@ import scipy.sparse as sp
 from scipy.linalg.lapack import dgetrf, dgetrs
 from scipy.sparse.linalg import splu
 
+from convexkit.interrupts import in_thread
+
 Solver = Callable[[np.ndarray], np.ndarray]
 
 
@@ -37,6 +39,10 @@ def factor(H: sp.sparray, A: sp.sparray, d: np.ndarray | float = 0.0, shift: flo
 
 def invert(K: sp.csc_array, *, quasi_definite: bool = False) -> Solver:
     """A solver for Ku = r. Only a quasi-definite matrix can do without pivoting."""
+    return in_thread(lambda: _invert(K, quasi_definite), brief=K.shape[0] < 1000)
+
+
+def _invert(K: sp.csc_array, quasi_definite: bool) -> Solver:
     size = K.shape[0]
     if size < 200 or K.nnz > size**2 / (5 if quasi_definite else 50):
         lu, pivots, _ = dgetrf(K.toarray(order="F"), overwrite_a=True)

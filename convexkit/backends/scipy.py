@@ -1,5 +1,7 @@
 """SciPy: `linprog` for LPs, and local methods for smooth problems."""
 
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 from scipy import optimize
@@ -8,8 +10,10 @@ from convexkit.backends.qp import QP, Claim, Farkas, Point
 from convexkit.backends.settings import Settings
 from convexkit.backends.smooth import Smooth
 from convexkit.backends.starts import linear_part
+from convexkit.interrupts import in_process
 
 DENSE_SIZE = 800  # variables and rows, up to which the dense SLSQP is used
+HEAVY_LP = 20_000  # nonzeros, from which `linprog`, which cannot be interrupted, may take long
 
 
 def solve(qp: QP, settings: Settings) -> Claim:
@@ -23,7 +27,8 @@ def solve(qp: QP, settings: Settings) -> Claim:
         "dual_feasibility_tolerance": tolerance,
     }
     bounds = np.column_stack([qp.lower, qp.upper])
-    result = optimize.linprog(qp.q, qp.A[~eq], qp.b[~eq], qp.A[eq], qp.b[eq], bounds, options=options)
+    call = partial(optimize.linprog, qp.q, qp.A[~eq], qp.b[~eq], qp.A[eq], qp.b[eq], bounds, options=options)
+    result = call() if qp.A.nnz < HEAVY_LP else in_process(call)
     if not result.success:
         return Farkas() if result.status == 2 else None
     # Its marginals are sensitivities, the negatives of our multipliers.

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from convexkit.expressions import signs
 from convexkit.expressions.values import Value
+from convexkit.interrupts import in_thread
 
 ROUNDING = 1e-10  # an eigenvalue this far below 0, with the diagonal scaled to 1, counts as 0
 CONDITIONED = 1e-7  # and one this far above it makes the matrix safe to invert
@@ -29,9 +30,13 @@ def spectrum_of(matrix: Value, margin: float = CONDITIONED) -> signs.Sign:
 
 def _exceeds(matrix: Value, bound: float) -> bool:
     """Whether matrix − bound·I is positive definite."""
+    order = matrix.shape[0]
+    return in_thread(lambda: _is_definite(matrix - bound * sp.eye_array(order)), brief=order < 1000)
+
+
+def _is_definite(shifted: Value) -> bool:
     from scipy.sparse.linalg import splu
 
-    shifted = matrix - bound * sp.eye_array(matrix.shape[0])
     try:
         if not sp.issparse(shifted):
             return bool(np.isfinite(np.linalg.cholesky(shifted)).all())

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from flint import ctx
 
 from convexkit import deadline
 from convexkit.errors import InputError
@@ -19,7 +18,7 @@ from convexkit.proofs.search.flat import Flat
 from convexkit.proofs.search.record import CLOSE, Record
 from convexkit.proofs.search.repair import exact_ray
 from convexkit.proofs.verifier.certificate import Certificate
-from convexkit.proofs.verifier.numbers import PRECISION, Unproved
+from convexkit.proofs.verifier.numbers import Unproved, full_precision
 from convexkit.results import Solution
 
 EXACT_SECONDS = 15  # for the exact optimum of a quadratic program, before close bounds will do
@@ -38,7 +37,7 @@ def prove(problem: Any, solution: Solution | None = None, time_limit: float | No
         raise InputError(f"solution is a {type(solution).__name__}; give what ck.solve returned, or None.")
     if solution is not None and solution.primal:
         problem.point(solution.primal)  # refuses the solution of another problem
-    with ctx.workprec(PRECISION), deadline.limit(time_limit), np.errstate(all="ignore"):
+    with full_precision, deadline.limit(time_limit), np.errstate(all="ignore"):
         return min(_Proof(problem, solution).records(), key=Record.width).certificate()
 
 

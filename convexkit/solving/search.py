@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from convexkit import deadline
 from convexkit.analysis.curvature import convexity
 from convexkit.analysis.program import is_program
 from convexkit.backends.answer import Answer, Named
@@ -28,14 +30,21 @@ LARGEST_KERNEL = 5000  # rows of a kernel matrix that are written out when its o
 
 def search(problem: Problem, solver: Any, start: Named | None, settings: Settings) -> Solution:
     judge = Judge(problem, settings)
+    with suppress(deadline.OutOfTime):
+        _seek(judge, solver, start)
+    return judge.verdict()
+
+
+def _seek(judge: Judge, solver: Any, start: Named | None) -> None:
+    problem, settings = judge.problem, judge.settings
     own = problem.solver if solver is None else solver
     if callable(own):
         judge.consider(_call(own, problem, settings), diagnose=own is solver)
         if own is solver or judge.settled or _is_too_costly(problem):
-            return judge.verdict()
+            return
     if not problem.variables:
         judge.hear(rescues.constant(problem))
-        return judge.verdict()
+        return
     convex = convexity(problem)[0]
     if convex or judge.best.status != "local":
         _ask_back_ends(judge, solver, start)
@@ -48,7 +57,6 @@ def search(problem: Problem, solver: Any, start: Named | None, settings: Setting
         judge.hear(rescues.rounded(judge))
     if not convex and not judge.settled and judge.feasible is not None:
         _meet_the_dual(judge, restart=start is None)
-    return judge.verdict()
 
 
 def _ask_back_ends(judge: Judge, solver: str | None, start: Named | None) -> None:

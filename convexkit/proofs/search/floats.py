@@ -2,23 +2,26 @@
 
 from typing import Any
 
-import clarabel
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import lsmr
 
 from convexkit import deadline
+from convexkit.backends import clarabel
+from convexkit.proofs.verifier.numbers import Unproved
 
 Units = tuple[float, np.ndarray, np.ndarray]
 
 
-def clarabel_solution(P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: list[Any]) -> Any:
+def clarabel_solution(P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: list[Any]) -> clarabel.Result:
     """As accurate as Clarabel can make it, whatever its status."""
-    settings = clarabel.DefaultSettings()
-    settings.verbose, settings.time_limit = False, deadline.enforce()
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-13
-    settings.max_step_fraction = 0.8  # shorter steps stay central, and stall less often
-    return clarabel.DefaultSolver(sp.triu(P, format="csc"), c, sp.csc_array(-A), b, cones, settings).solve()
+    deadline.enforce()
+    options = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-13) | {"verbose": False}
+    options["max_step_fraction"] = 0.8  # shorter steps stay central, and stall less often
+    try:
+        return clarabel.run(P, c, -A, b, cones, options)
+    except ChildProcessError as error:
+        raise Unproved(str(error)) from None
 
 
 def units(P: Any, c: np.ndarray, A: Any, b: np.ndarray, group: np.ndarray) -> Units:

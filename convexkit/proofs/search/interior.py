@@ -13,7 +13,7 @@ import numpy as np
 from convexkit.proofs.search.flat import Flat, middles
 from convexkit.proofs.search.floats import Units
 from convexkit.proofs.search.record import CLOSE, Record
-from convexkit.proofs.search.relaxation import Answer, Relaxation, Status
+from convexkit.proofs.search.relaxation import Answer, Relaxation
 from convexkit.proofs.search.repair import Rounding, decimals, feasible_point, simplified, stationary_dual
 from convexkit.proofs.verifier.bounds import evaluate
 from convexkit.proofs.verifier.cones import Nonnegative, Zero
@@ -22,8 +22,8 @@ from convexkit.proofs.verifier.numbers import zeros
 MARGINS = (1e-11, 1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-3)
 ROUNDS = 4  # of balancing
 SMALL = 400  # rows, up to which simple fractions are tried
-INFEASIBLE = (Status.PrimalInfeasible, Status.AlmostPrimalInfeasible)
-UNBOUNDED = (Status.DualInfeasible, Status.AlmostDualInfeasible)
+INFEASIBLE = ("PrimalInfeasible", "AlmostPrimalInfeasible")
+UNBOUNDED = ("DualInfeasible", "AlmostDualInfeasible")
 
 
 def search(flat: Flat, record: Record) -> None:
@@ -53,7 +53,7 @@ def _balanced(flat: Flat, record: Record, relaxation: Relaxation, x: np.ndarray)
         if not np.isfinite(x).all():
             return
         answer = _attempt(flat, record, relaxation, relaxation.balance_at(x))
-        if record.within(CLOSE) or answer.status == Status.Solved:
+        if record.within(CLOSE) or answer.status == "Solved":
             return
         x = answer.x
 

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-import clarabel
 import numpy as np
 
 from convexkit.proofs.search.floats import clarabel_solution, in_units, units
@@ -73,7 +72,7 @@ class _Conditions:
     def guess(self, rescaled: bool) -> np.ndarray:
         """The rows whose multiplier outweighs their slack at Clarabel's solution."""
         order, equalities = np.argsort(~self.equal, kind="stable"), int(self.equal.sum())
-        cones = [clarabel.ZeroConeT(equalities), clarabel.NonnegativeConeT(len(order) - equalities)]
+        cones = [("ZeroConeT", equalities), ("NonnegativeConeT", len(order) - equalities)]
         P, c, A, b = (
             self.Q.floats(),
             self.c.astype(float),
@@ -83,4 +82,4 @@ class _Conditions:
         if rescaled:
             P, c, A, b = in_units(units(P, c, A, b, np.arange(len(b))), P, c, A, b)
         found = clarabel_solution(P, c, A, b, cones)
-        return (np.array(found.z) > np.array(found.s))[np.argsort(order)]
+        return (found.z > found.s)[np.argsort(order)]

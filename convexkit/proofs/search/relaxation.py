@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import clarabel
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
@@ -24,12 +23,11 @@ from convexkit.proofs.verifier.polynomials import Polynomials, concatenate
 from convexkit.proofs.verifier.semidefinite import is_semidefinite
 
 MAX_ORDER = 120  # of a semidefinite matrix: Clarabel's memory grows as its fourth power
-Status = clarabel.SolverStatus
 
 
 @dataclass(frozen=True)
 class Answer:
-    status: Any
+    status: str
     x: np.ndarray  # the number 1, the other unknowns z, and those that the relaxation adds
     z: np.ndarray
     y: np.ndarray
@@ -94,7 +92,7 @@ class Relaxation:
         objective, rows, columns = units
         P, c, A, b = in_units(units, self.P, self.c, self.A, self.b)
         found = clarabel_solution(P, c - A.T @ (dual * self.inward), A, b - primal * self.inward, self.cones)
-        x, y = np.array(found.x), np.array(found.z) + dual * self.inward
+        x, y = found.x, found.z + dual * self.inward
         weights = self.by_cone(abs(y))
         y[weights <= 1e-12 * weights.max(initial=0)] = 0
         return Answer(
@@ -180,15 +178,16 @@ class _Form:
 
 def _form(cone: cones.Cone, count: int, size: int) -> _Form:
     T: Any = sp.eye_array(size)
+    theirs: tuple[Any, ...]
     match cone:
         case cones.Zero() | cones.Nonnegative():
             n, signed = count * size, isinstance(cone, cones.Nonnegative)
-            theirs = clarabel.NonnegativeConeT(n) if signed else clarabel.ZeroConeT(n)
+            theirs = ("NonnegativeConeT", n) if signed else ("ZeroConeT", n)
             return _Form([theirs], np.ones(n), sp.eye_array(n), np.full(n, float(signed)))
         case cones.Exponential():
-            theirs, inward = clarabel.ExponentialConeT(), np.array([-1, 1, 1])
+            theirs, inward = ("ExponentialConeT",), np.array([-1, 1, 1])
         case cones.Power():
-            theirs, inward = clarabel.PowerConeT(float(cone.alpha)), np.array([1, 1, 0])
+            theirs, inward = ("PowerConeT", float(cone.alpha)), np.array([1, 1, 0])
         case cones.Rotated():
             rest = (
                 _whitening(cone.metric.K)
@@ -196,14 +195,14 @@ def _form(cone: cones.Cone, count: int, size: int) -> _Form:
                 else sp.eye_array(size - 2)
             )
             T = sp.block_diag([np.array([[1, 1], [1, -1]]) / 2, rest])
-            theirs, inward = clarabel.SecondOrderConeT(T.shape[0]), np.eye(1, T.shape[0])[0]
+            theirs, inward = ("SecondOrderConeT", T.shape[0]), np.eye(1, T.shape[0])[0]
         case _:
             if (n := math.isqrt(size)) > MAX_ORDER:
                 raise Unproved(f"a semidefinite matrix has order {n}; the limit is {MAX_ORDER}")
             i, j = np.tril_indices(n)
             weights, places = np.where(i == j, 0.5, 0.5**0.5), np.arange(len(i))
             T = sp.coo_array((np.tile(weights, 2), (np.tile(places, 2), np.r_[i * n + j, j * n + i])))
-            theirs, inward = clarabel.PSDTriangleConeT(n), 1.0 * (i == j)
+            theirs, inward = ("PSDTriangleConeT", n), 1.0 * (i == j)
     T = sp.kron(sp.eye_array(count), T, "csr")
     return _Form([theirs] * count, np.full(count, len(inward)), T, np.tile(inward, count))
 

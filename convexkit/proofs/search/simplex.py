@@ -14,6 +14,7 @@ import numpy as np
 from flint import fmpq
 
 from convexkit import deadline
+from convexkit.backends import highs
 from convexkit.proofs.search.equations import Equations
 from convexkit.proofs.search.sparse import Sparse
 from convexkit.proofs.verifier.numbers import ONE, ZERO, Number, zeros
@@ -193,8 +194,8 @@ class _Highs:
         every = np.arange(len(cost))
         self.highs.changeColsCost(len(every), every, cost)
         self.highs.changeColsBounds(len(every), every, lower, upper)
-        self.highs.setOptionValue("time_limit", self.highs.getRunTime() + deadline.enforce())
-        self.highs.run()
+        highs.run(self.highs)
+        deadline.enforce()
         return self.highs.getModelStatus()
 
     def basis(self) -> tuple[np.ndarray, np.ndarray]:

@@ -6,14 +6,13 @@ import os
 from typing import Any
 
 import scipy.sparse as sp
-from flint import ctx
 
 from convexkit.errors import InputError, InvalidCertificate
 from convexkit.formats import as_problem
 from convexkit.formats.files import FilePath
 from convexkit.proofs.verifier.bounds import dual_value, feasible_value
 from convexkit.proofs.verifier.certificate import Bound, Certificate, fraction, load
-from convexkit.proofs.verifier.numbers import PRECISION, Unproved, ends
+from convexkit.proofs.verifier.numbers import Unproved, ends, full_precision
 from convexkit.proofs.verifier.operators import Operator
 from convexkit.proofs.verifier.program import Program
 from convexkit.proofs.verifier.reading import read
@@ -41,7 +40,7 @@ def verify(problem: Any, certificate: Certificate | FilePath) -> Certificate:
     ):
         return certificate  # it claims nothing
     try:
-        with ctx.workprec(PRECISION):
+        with full_precision:
             program = read(problem, certificate.enclosed, certificate.rules)
             if unused := certificate.rules - program.rules:
                 raise Unproved(

@@ -6,13 +6,14 @@ this package asks for what must hold, and never for its opposite.
 """
 
 import math
+import threading
 from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import arb, fmpq, fmpq_mat, fmpz
+from flint import arb, ctx, fmpq, fmpq_mat, fmpz
 
 from convexkit import deadline
 
@@ -27,6 +28,28 @@ _HUGE, _TINY = arb(2) ** 10_000, arb(2) ** -10_000  # beyond these, a short ball
 
 class Unproved(Exception):
     """A step of a proof does not hold, or cannot be taken. The message says which."""
+
+
+class _Precision:
+    """FLINT has one precision for the process. The first proof to start sets it, and the last restores it."""
+
+    def __init__(self) -> None:
+        self.lock, self.proofs, self.before = threading.Lock(), 0, 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.proofs:
+                self.before = ctx.prec
+            ctx.prec, self.proofs = PRECISION, self.proofs + 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.proofs -= 1
+            if not self.proofs:
+                ctx.prec = self.before
+
+
+full_precision = _Precision()
 
 
 def rational(value: Any) -> Number:
