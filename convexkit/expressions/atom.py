@@ -16,8 +16,9 @@ from convexkit.errors import InputError
 from convexkit.expressions.arithmetic import Multiply
 from convexkit.expressions.base import Expression, substitute
 from convexkit.expressions.calculus import KINKS, Function, Z, on_its_domain
+from convexkit.expressions.condition import Condition
 from convexkit.expressions.constraint import Constraint
-from convexkit.expressions.leaves import as_expression, variables_of
+from convexkit.expressions.leaves import as_expression, is_bound, variables_of
 from convexkit.expressions.notation import words
 from convexkit.expressions.values import Value, dense
 
@@ -132,6 +133,15 @@ class Atom(Expression):
             return []
         z, lower, upper = self.args[0], float(self.function.lower), float(self.function.upper)
         return [Constraint(z, op, end) for op, end in ((">=", lower), ("<=", upper)) if np.isfinite(end)]
+
+    def finite_where(self) -> list[Condition]:
+        """Exactly where it is finite. That is `domain`, less each end at which it is not."""
+        alone = self.broadcasts and len(self.args) == 1
+        with np.errstate(all="ignore"):
+            return [
+                Condition.of(c, alone and is_bound(c.rhs) and not np.isfinite(self.at(c.rhs.value)).all())
+                for c in self.domain()
+            ]
 
     # Convex analysis.
 
