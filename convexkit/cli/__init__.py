@@ -2,10 +2,12 @@
 
 import io
 import json
+import os
 import sys
 from collections.abc import Sequence
 
 from convexkit.cli.commands import app
+from convexkit.interrupts import lingering
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -19,4 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         message = getattr(stop.__context__, "format_message", None)
         if message and "--json" in (sys.argv if arguments is None else arguments):
             print(json.dumps({"error": message(), "notes": []}))
+        if arguments is None and lingering():  # Python would wait for the step that was left unfinished.
+            sys.stdout.flush()
+            os._exit(int(stop.code or 0))
         raise

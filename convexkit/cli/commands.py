@@ -25,7 +25,7 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A LIBSVM, CSV or TSV file, plain or gzipped; or a folder or pattern of Parquet or CSV parts.",
+        help="A LIBSVM, CSV or TSV file, maybe compressed; or a folder or pattern of Parquet or CSV parts.",
     ),
 ]
 Header = Annotated[
@@ -177,6 +177,10 @@ def svm(
         Literal["fill", "drop"],
         Option(help="Fill a missing number with the median, or drop the training row."),
     ] = "fill",
+    na_label: Annotated[
+        Literal["class", "missing"] | None,
+        Option(help="What a label such as NA or null is.  [default: inferred]"),
+    ] = None,
     header: Header = None,
     decimal: Decimal = None,
     standardize: Annotated[

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 import runpy
 import sys
 import traceback
@@ -76,8 +77,16 @@ def _users_code(path: str, function: Any, *arguments: Any) -> Any:
 
 def load_point(path: Path) -> dict[str, Any]:
     """The fields of a point's file. A bare object of variables counts as its `primal`."""
+
+    def whole(digits: str) -> int:
+        if math.isinf(float(digits)):
+            raise InputError(
+                f"{path}: holds a number of {len(digits):,} digits, which is too large for a float"
+            )
+        return int(digits)
+
     try:
-        point = json.loads(read_text(path))
+        point = json.loads(read_text(path), parse_int=whole)
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path}: is not JSON ({error})") from None
     if not isinstance(point, dict):

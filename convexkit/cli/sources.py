@@ -24,24 +24,36 @@ class Reader:
     note: Note
     header: bool | None
     decimal: str | None
+    na_is_class: bool | None = None
 
     def training(
         self, path: str, label: str | None, drop: Sequence[str], text: Sequence[str], *, complete: bool
     ) -> Sample:
         if not is_parts(path):
             data = read_data(path, self.note, header=self.header, decimal=self.decimal)
-            return training_sample(data, self.note, label=label, drop=drop, text=text, complete=complete)
-        if text or complete:
+            return training_sample(
+                data,
+                self.note,
+                label=label,
+                drop=drop,
+                text=text,
+                complete=complete,
+                na_is_class=self.na_is_class,
+            )
+        if text or complete or self.na_is_class is not None:
             raise InputError(
-                f"{path}: parts must hold numbers with none missing, so --text and --missing do not apply"
+                f"{path}: parts must hold numbers with none missing, "
+                "so --text, --missing and --na-label do not apply"
             )
         X, y, names, label = self._parts(path, label=label, drop=drop)
         return Sample(X, y, Columns(names, True, str(label), [Column(name) for name in names]))
 
-    def later(self, path: str, encoding: Columns | Indices, *, scored: bool) -> Sample:
+    def later(
+        self, path: str, encoding: Columns | Indices, classes: Sequence[str], *, scored: bool
+    ) -> Sample:
         if not is_parts(path):
             data = read_data(path, self.note, header=self.header, decimal=self.decimal)
-            return later_sample(data, encoding, self.note, scored=scored)
+            return later_sample(data, encoding, self.note, scored=scored, classes=classes)
         if isinstance(encoding, Indices) or any(column.categories for column in encoding.features):
             raise InputError(
                 f"{path}: parts need a model that is trained on columns of numbers; give one file at a time"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from convexkit.cli.running import Note, Outcome, working
 from convexkit.cli.sources import Reader, cluster
@@ -41,6 +42,7 @@ def train(
     drop: Sequence[str] | None,
     text: Sequence[str] | None,
     missing: str,
+    na_label: str | None,
     header: bool | None,
     decimal: str | None,
     standardize: bool,
@@ -50,11 +52,12 @@ def train(
 ) -> Outcome:
     parameters: dict[str, Any] = {"kernel": kernel, "C": c, "tol": tol, "fit_intercept": intercept}
     parameters |= _kernel_parameters(kernel, gamma=_gamma(gamma), degree=degree, coef0=coef0)
-    reader = Reader(note, header, decimal)
+    reader = Reader(note, header, decimal, None if na_label is None else na_label == "class")
     with cluster(scheduler, data, test):
         with working(f"Reading {data}"):
             sample = reader.training(data, label, drop or (), text or (), complete=missing == "drop")
-            held_out = reader.later(test, sample.encoding, scored=True) if test else None
+            classes = np.unique(sample.y).astype(str).tolist() if isinstance(sample.y, np.ndarray) else []
+            held_out = reader.later(test, sample.encoding, classes, scored=True) if test else None
             scaling = Scaling.learn(sample.X, note) if standardize else None
             X = scaling(sample.X) if scaling else sample.X
         svc = SVC(**parameters)
@@ -62,13 +65,14 @@ def train(
             start = time.perf_counter()
             svc.fit(X, sample.y, progress=lambda k, f, g: show(f"step {k}, primal {f:.9g}, dual {g:.9g}"))
             seconds = time.perf_counter() - start
+        model = Model(sample.encoding, scaling, parameters, svc.to_arrays())
         if out:
-            Model(sample.encoding, scaling, parameters, svc.to_arrays()).save(out)
+            model.save(out)
         with working("Checking") as show:
             verdict = _verdict(svc, show)
             facts = verdict.facts | _sizes(svc, sample) | {"fit_seconds": seconds}
             if held_out:
-                facts |= _score(svc, held_out, scaling, note)
+                facts |= _score(model, held_out, note)
     summary = Sheet(f"SVM: {facts['status']}", [_summary(facts, parameters, out)]).text()
     return Outcome(f"{verdict.text}\n\n{summary}", facts, verdict.established)
 
@@ -89,14 +93,25 @@ def predict(
     except (InputError, TypeError) as error:
         raise InputError(f"{model}: the model is damaged: {error}") from None
     with cluster(scheduler, data):
-        X = Reader(note, header, decimal).later(data, saved.encoding, scored=False).X
-        labels = np.asarray(svc.predict(saved.scaling(X) if saved.scaling else X)).tolist()
+        classes = svc.classes_.astype(str).tolist()
+        sample = Reader(note, header, decimal).later(data, saved.encoding, classes, scored=False)
+        labels = np.asarray(_predicted(saved, sample)).tolist()
     lines = io.StringIO()
     csv.writer(lines, lineterminator="\n").writerows(zip(labels))
     if out:
         with replacing(out) as temporary:
             temporary.write_text(lines.getvalue(), encoding="utf-8")
     return Outcome("" if out else lines.getvalue().removesuffix("\n"), {"labels": labels})
+
+
+def _predicted(model: Model, sample: Sample) -> Any:
+    X, arrays = model.scaling(sample.X) if model.scaling else sample.X, model.arrays
+    if sample.beyond is not None and model.parameters["kernel"] == "rbf":  # Dot products are unchanged.
+        X = sp.hstack([X, sample.beyond[:, None]], "csr") if sp.issparse(X) else np.c_[X, sample.beyond]
+        arrays = arrays | {"n_features": arrays["n_features"] + 1}
+        if "support_vectors" in arrays:  # Sparse ones gain their zero by themselves.
+            arrays["support_vectors"] = np.pad(arrays["support_vectors"], [(0, 0), (0, 1)])
+    return SVC.from_arrays(arrays, **model.parameters).predict(X)
 
 
 def _gamma(text: str | None) -> float | str | None:
@@ -168,12 +183,14 @@ def _sizes(svc: Any, sample: Sample) -> dict[str, Any]:
     }
 
 
-def _score(svc: Any, sample: Sample, scaling: Scaling | None, note: Note) -> dict[str, Any]:
+def _score(model: Model, sample: Sample, note: Note) -> dict[str, Any]:
     """Labels are compared as text, since one file may hold only those that look like numbers."""
     truth = sample.y.astype(str)
-    if unknown := sorted(set(np.asarray(np.unique(truth)).tolist()) - set(svc.classes_.astype(str))):
+    if unknown := sorted(
+        set(np.asarray(np.unique(truth)).tolist()) - set(model.arrays["classes"].astype(str))
+    ):
         note(f"the test data has labels that training did not see, which count as errors: {listing(unknown)}")
-    right = svc.predict(scaling(sample.X) if scaling else sample.X).astype(str) == truth
+    right = _predicted(model, sample).astype(str) == truth
     correct, rows = int(right.sum()), int(right.size)
     return {"test_accuracy": correct / rows, "test_correct": correct, "test_rows": rows}
 

@@ -2,8 +2,9 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.datasets import load_iris
+from sklearn.datasets import dump_svmlight_file, load_diabetes, load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -59,6 +60,51 @@ def test_labels_stay_text_and_unknown_ones_count_as_errors(run):
     assert facts["test_accuracy"] == 0.5 and "'other'" in facts["notes"][-1]
     assert run("predict", "m", "test", "--out", "labels").out == ""
     assert Path("labels").read_text(encoding="utf-8") == '"[red]a,b"\né\n'
+
+
+def test_predict_answers_every_row_of_the_penguins(run, data):
+    numbers = pd.read_csv(data / "svm" / "penguins.csv").select_dtypes("number")
+    pd.read_csv(data / "svm" / "penguins.csv")[["species", *numbers]].to_csv("train.csv", index=False)
+    numbers.to_csv("new.csv", index=False)
+    assert run("svm", "train.csv", "--label", "species", "--standardize", "--out", "m").status == 0
+    labels = run("predict", "m", "new.csv").out.split()
+    assert np.mean(labels == pd.read_csv("train.csv")["species"]) > 0.97 and len(labels) == 344
+
+
+def test_na_and_padded_labels_come_back_as_they_were_written(run):
+    for low, high in (("NA", "EU"), ("1.10", "1.1")):
+        write("train", TABLE.replace("low", low).replace("high", high))
+        assert run("svm", "train", "--test", "train", "--out", "m", "--json").json["test_correct"] == 4
+        assert run("predict", "m", "train").out.split() == [low, low, high, high]
+
+
+@pytest.mark.parametrize("options", [[], ["--standardize"]])
+def test_features_that_training_never_saw_count_in_the_distance(run, options):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 4)) * (np.arange(120)[:, None] >= [0, 0, 60, 60])
+    y = (np.hypot(X[:, 0], X[:, 1]) > 1).astype(int)
+    dump_svmlight_file(X[:60], y[:60], "train", zero_based=False)
+    dump_svmlight_file(X[60:], y[60:], "test", zero_based=False)
+    theirs = make_pipeline(StandardScaler() if options else None, SVC(gamma=1)).fit(X[:60], y[:60])
+    assert (theirs.predict(X[60:]) != theirs.predict(X[60:] * [1, 1, 0, 0])).any()
+    facts = run(
+        "svm", "train", "--kernel", "rbf", "--gamma", 1, "--test", "test", "--out", "m", "--json", *options
+    ).json
+    assert facts["test_accuracy"] == theirs.score(X[60:], y[60:])
+    assert run("predict", "m", "test", "--json").json["labels"] == theirs.predict(X[60:]).tolist()
+
+
+def test_a_continuous_target_is_not_taken_for_classes(run):
+    np.savetxt("diabetes.csv", np.column_stack(load_diabetes(return_X_y=True)), delimiter=",")
+    result = run("svm", "diabetes.csv")
+    assert result.status == 2 and "214 values" in result.err
+
+
+def test_a_point_with_a_number_beyond_floats_is_bad_input(run):
+    write("p.py", "import convexkit as ck\nproblem = ck.minimize(ck.Variable('x') ** 2)")
+    for digits in (401, 5000):
+        result = run("check", "p.py", write("point.json", f'{{"x": {"9" * digits}}}'))
+        assert result.status == 2 and f"{digits:,} digits" in result.err
 
 
 def test_a_fit_that_no_gap_certifies_is_not_established(run):

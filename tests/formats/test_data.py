@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 
 import numpy as np
 import pytest
@@ -46,6 +48,13 @@ SAME = {
     "clean": CLEAN,
     "no header": "\n".join(ROWS),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "a name that starts like bzip2": CLEAN.replace("size", "BZh9"),
+    "quotes between tabs": "\n".join('"' + row.replace(",", '"\t"') + '"' for row in [HEADER, *ROWS]),
+    "a tab and a line break in names": CLEAN.replace(",", "\t")
+    .replace("size", '"a\tb"')
+    .replace("kind", '"c\nd"'),
     "byte-order mark": "\ufeff" + CLEAN,
     "byte-order mark before a number": "\ufeff" + "\n".join(ROWS),
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -104,6 +113,13 @@ REFUSED = {
     "name,y\n" + "".join(f"n{k},{k % 2}\n" for k in range(30)): "'name' holds 30 different texts.*--drop",
     CLEAN.replace("red", "rosé").encode("latin-1"): "UTF-8",
     gzip.compress(CLEAN.encode())[:-12]: "cut off",
+    bz2.compress(CLEAN.encode())[:-12]: "damaged or cut off",
+    bz2.compress(CLEAN.encode())[:20] + bytes(90): "damaged or",
+    lzma.compress(CLEAN.encode())[:20] + bytes(90): "is damaged",
+    "1 0:1 1:4 2:6 3:1\n2 0:2 1:6 2:18 3:0\n1 0:3 1:1 2:0 3:1": "precomputed kernel",
+    "1 0:3 1:1 2:0 3:1\n2 0:1 1:4 2:6 3:1": "holds a precomputed kernel",
+    "x,y\n" + "".join(f"{k}.5,{int(60 * (k / 200) ** 4)}\n" for k in range(200)): "does not name classes",
+    "x,y\n1.5,yes\n2.5,no\n3.5,NA\n": "'NA'.*--na-label class or --na-label missing",
     SPARSE + "+1 3:1 2:1": "line 5: .*rising indices",
     SPARSE * 300 + "+1 2:": "line 1201",
     SPARSE + "yes 1:1": "line 5: expected a numeric label",
@@ -145,13 +161,42 @@ def test_columns_are_chosen_by_name_or_position(train):
     [
         (["+1", "-1", "1.0"], [1, -1, 1]),
         (["007", "7", "007"], ["007", "7", "007"]),
-        (["0.5", "0.50", "2"], ["0.5", "0.5", "2"]),
+        (["0.5", "5e-1", "2"], ["0.5", "0.5", "2"]),
+        (["1.1", "1.10", "1.2"], ["1.1", "1.10", "1.2"]),
+        (["EU", "NA", "AS", ""], ["EU", "NA", "AS"]),
+        (["1", "NA", "2"], [1, 2]),
+        (["YES", "NO"] * 3 + ["NA"], ["YES", "NO"] * 3),
         (["None", "True", "None"], ["None", "True", "None"]),
         (["é", "e\u0301", "e"], ["é", "é", "e"]),
     ],
 )
 def test_labels(train, cells, labels):
     assert train("x,y\n" + "".join(f"{k}.5,{cell}\n" for k, cell in enumerate(cells))).y.tolist() == labels
+
+
+def test_the_user_may_say_what_na_is(train):
+    content = "x,y\n1.5,EU\n2.5,NA\n3.5,SA\n4.5,null\n"
+    assert list(train(content, na_is_class=True, complete=True).y) == ["EU", "NA", "SA", "null"]
+    assert list(train(content, na_is_class=False).y) == ["EU", "SA"]
+
+
+def test_categories_keep_their_spelling_and_meet_a_spreadsheets(train, read, notes):
+    sample = train("v,y\n1.1,a\n1.10,b\n2.50,a\n", text=["v"])
+    assert_array_equal(sample.X, np.eye(3))
+    later = later_sample(read("v\n1.10\n2.5\n"), sample.encoding, notes.append, scored=False)
+    assert_array_equal(later.X, np.eye(3)[1:])
+
+
+def test_a_quote_inside_a_tsv_cell_is_text(train):
+    names = ['"Big" Joe', '"open', '5" nail', 'close"', '"']
+    assert list(train("x\ty\n" + "".join(f"{k}.5\t{name}\n" for k, name in enumerate(names))).y) == names
+
+
+def test_numbers_are_read_to_the_last_digit(train):
+    values = np.random.default_rng(0).normal(size=200) * 10.0 ** np.arange(-10, 10, 0.1)
+    content = "".join(f"{value!r};{k % 2}\n" for k, value in enumerate(values.tolist()))
+    for spelt in (content, content.replace(".", ",")):
+        assert_array_equal(train(spelt).X[:, 0], values)
 
 
 def test_whatever_is_filled_or_left_out_is_noted(train, notes):
@@ -191,6 +236,41 @@ def test_later_rows_are_matched_by_name_or_position(train, read, notes, content)
     assert_array_equal(later_sample(read(content), encoding, notes.append, scored=False).X, [[7, 8, 1, 0]])
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["size,mass,hue\n,,\n7,8,blue\n\n,,\n7,8,blue\n,,\n\n", "\t\t\n7\t8\tblue\n\t\t\n7\t8\tblue\n\t\t"],
+)
+def test_a_row_of_empty_cells_is_a_row_to_predict(train, read, notes, content):
+    empty, full = [2, 30, 0, 0], [7, 8, 1, 0]
+    sample = later_sample(read(content), train(CLEAN).encoding, notes.append, scored=False)
+    assert_array_equal(sample.X, [empty, full, empty, full, empty])
+
+
+def test_in_one_column_a_blank_line_is_a_row_to_predict(train, read, notes):
+    encoding = train(CLEAN, drop=["mass", "hue"]).encoding
+    sample = later_sample(read('size\n\n7\n\n8\n""\n\n'), encoding, notes.append, scored=False)
+    assert_array_equal(sample.X[:, 0], [2, 7, 2, 8, 2])
+
+
+def test_a_file_that_is_one_column_off_is_refused(train, read, notes):
+    def later(content, encoding):
+        return later_sample(read(content), encoding, notes.append, scored=False, classes=["0", "1"]).X
+
+    encoding = train("1,2.5,0\n3,4.5,1\n").encoding
+    with pytest.raises(InputError, match=r"column 3 is '3', but it holds '2\.5'.*an identifier and then"):
+        later("101,1,2.5\n102,3,4.5\n", encoding)
+    for label in ("0", "?", "9"):  # a class, or a placeholder
+        assert_array_equal(later(f"1,2.5,{label}\n3,4.5,{label}\n2,3.5,{label}", encoding)[:, 0], [1, 3, 2])
+    with pytest.raises(InputError, match="without the columns that training left out"):
+        later("2.5,red,0\n", train("7,2.5,red,0\n8,4.5,blue,1\n", drop=["1"]).encoding)
+
+
+def test_a_first_row_of_words_is_not_lost_as_a_header(train, read, notes):
+    encoding = train("red,big,a\nblue,small,b\nred,small,a\n", header=False).encoding
+    with pytest.raises(InputError, match="--no-header"):
+        later_sample(read("red,big\nblue,small\n"), encoding, notes.append, scored=False)
+
+
 def test_later_rows_use_what_training_learnt(train, read, notes):
     encoding = train(CLEAN).encoding
     sample = later_sample(read(HEADER + "\n1,,green,b"), encoding, notes.append, scored=True)
@@ -217,6 +297,8 @@ def test_libsvm_indices_mean_the_same_in_every_file(train, read, notes):
     assert not notes
     assert_array_equal(later("1 1:5 9:1", sample.encoding), [[5, 0, 0]])
     assert "1 value with an index outside" in notes[0]
+    with pytest.raises(InputError, match="every row has an index 0"):
+        later("1 0:1 1:5\n1 0:2 1:4", sample.encoding)
     assert_array_equal(later("1 1:5", train("1 0:1\n2 1:1").encoding), [[0, 5]])
 
 
@@ -279,6 +361,17 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         temporary.write_text("half")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o755])
+def test_saving_over_a_file_keeps_its_mode(tmp_path, mode):
+    path = tmp_path / "kept.txt"
+    path.write_text("old")
+    path.chmod(mode)
+    with files.replacing(path) as temporary:
+        temporary.write_text("new")
+        assert temporary.stat().st_mode & 0o077 == 0
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", mode)
 
 
 def test_a_wide_table_is_matched_to_its_shuffled_twin(train, read, notes):

@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 Note = Callable[[str], None]
 
 MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"})
+MISSING_WORDS = MISSING - {"", "?"}  # which may also name a class, as NA does North America
 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _CODE = re.compile(r"0\d+|\d{16,}")
+_PADDED = re.compile(r"-?\d+[.,]\d*[1-9]0+", re.ASCII)
 _SWAP = str.maketrans(",.", ".,")
 
 
@@ -33,6 +35,22 @@ def word(cell: str | float, decimal: str = ".") -> str:
             return "" if text in MISSING else text
         cell = value
     return "" if cell != cell else str(int(cell) if float(cell).is_integer() else float(cell))
+
+
+def spelling(cell: str | float, decimal: str = ".", kept: Collection[str] = ()) -> str:
+    """`word` for a label or a category: 1.10 is not 1.1, and the words in `kept` are not missing."""
+    if isinstance(cell, str):
+        if (text := cell.strip()) in kept:
+            return text
+        if _PADDED.fullmatch(text) and number(text, decimal) is not None:
+            return text.replace(",", ".")
+    return word(cell, decimal)
+
+
+def respelt(words: Iterable[str], known: Collection[str]) -> list[str]:
+    """Each word as training spelt it, since a spreadsheet may have made 0.5 of 0.50."""
+    same = {word(text): text for text in known if word(text)} | {text: text for text in known}
+    return [same.get(text) or same.get(word(text), text) for text in words]
 
 
 def key(text: str) -> str:

@@ -1,8 +1,9 @@
 """From a file's columns to a matrix of features: learnt on the training data, and repeated on any other."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,10 @@ import scipy.sparse as sp
 from sklearn.preprocessing import StandardScaler
 
 from convexkit.errors import InputError
-from convexkit.formats.data.cells import Note, at, count, listing, quote
+from convexkit.formats.data.cells import Note, at, count, listing, number, quote, respelt
 from convexkit.formats.data.labels import note_lookalikes
 from convexkit.formats.data.libsvm import Rows
-from convexkit.formats.data.tables import Table
+from convexkit.formats.data.tables import Table, each
 
 MAX_CATEGORIES = 1000
 MAX_CENTRED = 2 * 10**7  # Centring makes sparse data dense, so past this many entries it is only scaled.
@@ -27,6 +28,13 @@ class Column:
     name: str
     fill: float | None = None
     categories: list[str] | None = None
+
+    def knows(self, words: Iterable[str]) -> list[bool]:
+        """Which of these cells are like those of training."""
+        if self.categories is not None:
+            known = set(self.categories)
+            return [text in known for text in respelt(words, known)]
+        return [number(text) is not None for text in words]
 
     def encode(self, table: Table, note: Note) -> np.ndarray:
         subject = f"{table.source}: the column {quote(self.name)}"
@@ -42,7 +50,7 @@ class Column:
                 raise InputError(f"{subject} ({lines}), and the model has none to put there; fill it in")
             note(f"{subject}, filled with the training median {self.fill:g}: {lines}")
             return np.where(missing, self.fill, values)[:, None]
-        words = table.words(self.name)
+        words = each(table.spellings(self.name), partial(respelt, known=self.categories))
         codes = pd.Index(self.categories, object).get_indexer(words)
         if len(unknown := words[codes < 0]):
             kinds = listing(unknown.unique(), lambda text: quote(text) if text else "missing")
@@ -66,29 +74,6 @@ class Columns:
     def width(self) -> int:
         return sum(1 if column.categories is None else len(column.categories) for column in self.features)
 
-    def align(self, table: Table, note: Note) -> Table:
-        """The table under the training file's names: by name if both have a header, else by position."""
-        used = [column.name for column in self.features]
-        if self.header and table.header:
-            known = dict.fromkeys([*self.names, self.label])
-            found = {name: own for name in known if (own := table.named(name)) is not None}
-            found = {name: own for name, own in found.items() if own == name or own not in known}
-            if absent := [name for name in used if name not in found]:
-                raise InputError(f"{table.source}: lacks columns that the model needs: {listing(absent)}")
-            if extra := sorted(set(table.names) - set(found.values())):
-                note(f"{table.source}: ignored columns that the model does not know: {listing(extra)}")
-            return replace(table, frame=table.frame[list(found.values())].set_axis(list(found), axis=1))
-        unlabelled = [name for name in self.names if name != self.label]
-        for names in (self.names, unlabelled, used):
-            if len(names) == len(table.names):
-                if names is unlabelled and len(unlabelled) > len(used):
-                    note(f"{table.source}: read as the training file's columns without {quote(self.label)}")
-                return replace(table, frame=table.frame.set_axis(names, axis=1))
-        raise InputError(
-            f"{table.source}: has {count(len(table.names), 'column')}; expected the training file's "
-            f"{len(self.names)}, or {len(unlabelled)} without the label"
-        )
-
     def encode(self, table: Table, note: Note) -> np.ndarray:
         return np.hstack([column.encode(table, note) for column in self.features])
 
@@ -104,15 +89,26 @@ class Indices:
     def width(self) -> int:
         return self.last - self.first + 1
 
-    def encode(self, rows: Rows, note: Note) -> sp.csr_matrix:
+    def encode(self, rows: Rows) -> sp.csr_matrix:
         X = rows.X[:, self.first : self.last + 1]
-        if outside := rows.X.nnz - X.nnz:
-            note(
-                f"{rows.source}: ignored {count(outside, 'value')} with an index outside "
-                f"the training file's {self.first} to {self.last}"
-            )
         X.resize(X.shape[0], self.width)
         return X
+
+    def beyond(self, rows: Rows, note: Note) -> np.ndarray | None:
+        """Each row's length along the features that training never saw, which adds to every ‖x − z‖."""
+        if self.first and rows.X[:, 0].nnz == len(rows.y):
+            raise InputError(
+                f"{rows.source}: every row has an index 0, and the training file counts from 1. Count its "
+                "features from 1 too; if it holds a precomputed kernel, give the features instead"
+            )
+        unseen = sp.hstack([rows.X[:, : self.first], rows.X[:, self.last + 1 :]], "csr")
+        if not unseen.nnz:
+            return None
+        note(
+            f"{rows.source}: has {count(unseen.nnz, 'value')} with an index outside the training file's "
+            f"{self.first} to {self.last}, where the training rows count as 0"
+        )
+        return np.sqrt(np.ravel(unseen.power(2).sum(axis=1)))
 
 
 @dataclass(frozen=True)
@@ -141,6 +137,11 @@ class Scaling:
 
 
 def learn_indices(rows: Rows) -> Indices:
+    if rows.is_precomputed_kernel():
+        raise InputError(
+            f"{rows.source}: holds a precomputed kernel (each row starts with 0:its serial number), not "
+            'features. Give the features, or in Python use convexkit.svm.SVC(kernel="precomputed")'
+        )
     return Indices(int(rows.X.indices.min(initial=1)), rows.X.shape[1] - 1)
 
 
@@ -156,7 +157,7 @@ def learn_columns(
 def _learn(table: Table, name: str, text: bool, note: Note) -> Column | None:
     subject = f"{table.source}: the column {quote(name)}"
     if text or not table.is_numeric(name):
-        categories = sorted(set(table.words(name)) - {""})
+        categories = sorted(set(table.spellings(name)) - {""})
         if len(categories) > min(MAX_CATEGORIES, np.inf if text else max(20, len(table.frame) / 2)):
             raise InputError(
                 f"{subject} holds {len(categories):,} different texts, such as {listing(categories[:3])}, "

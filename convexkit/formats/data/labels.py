@@ -2,31 +2,70 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from convexkit.errors import InputError
-from convexkit.formats.data.cells import Note, at, count, key, listing, quote, word
+from convexkit.formats.data.cells import (
+    MISSING_WORDS,
+    Note,
+    at,
+    count,
+    key,
+    listing,
+    number,
+    quote,
+    respelt,
+    word,
+)
 from convexkit.formats.data.libsvm import Rows
 from convexkit.formats.data.tables import Table
 
 MAX_CLASSES = 2000
+FEW = 20  # classes, beyond which numbers may be measurements
+_CODE = re.compile(r"(?!YES|NO)[A-Z]{2,4}|NO[A-Z]+")
 
 
-def labels(data: Table | Rows, column: str | None) -> np.ndarray:
+def labels(data: Table | Rows, column: str | None, known: Collection[str] = ()) -> np.ndarray:
+    """Spelt as the `known` classes are, which may be words that otherwise mean missing."""
     if isinstance(data, Rows):
         codes, values = pd.factorize(data.y)
     else:
-        codes, values = pd.factorize(data.words(str(column)))
-    words = [value if isinstance(value, str) else word(value) for value in values]
+        codes, values = pd.factorize(data.spellings(str(column), MISSING_WORDS.intersection(known)))
+    words = respelt((value if isinstance(value, str) else word(value) for value in values), known)
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text) for text in words)
     return np.array([int(text) for text in words] if whole else words)[codes]
 
 
-def labelled(table: Table, column: str, note: Note) -> Table:
+def named_like_missing(table: Table, column: str, are_classes: bool | None, note: Note) -> list[str]:
+    """The labels such as NA that name classes. In R it means missing, but not beside EU and SA."""
+    sizes = table.spellings(column, MISSING_WORDS).value_counts().drop("", errors="ignore")
+    doubtful, others = sizes[sizes.index.isin(MISSING_WORDS)], sizes[~sizes.index.isin(MISSING_WORDS)]
+    if are_classes is not None or doubtful.empty or all(number(name) is not None for name in others.index):
+        return list(doubtful.index) if are_classes else []
+    subject = f"{table.source}: the label {listing(doubtful.index)} in the column {quote(column)}"
+    if list(doubtful.index) == ["NA"] and 2 * sum(map(bool, map(_CODE.fullmatch, others.index))) >= len(
+        others
+    ):
+        note(
+            f"{subject} is a class, like {listing(others.index, most=2)}; "
+            "if it is not, give --na-label missing"
+        )
+        return ["NA"]
+    if 2 * doubtful.max() >= others.median():
+        raise InputError(
+            f"{subject} is as common as a class, and may be one or may mean missing; "
+            "give --na-label class or --na-label missing"
+        )
+    note(f"{subject} is taken as missing; if it is a class, give --na-label class")
+    return []
+
+
+def labelled(table: Table, column: str, known: Collection[str], note: Note) -> Table:
     """The rows that have a label."""
-    missing = (table.words(column) == "").to_numpy()
+    missing = (table.spellings(column, MISSING_WORDS.intersection(known)) == "").to_numpy()
     if missing.all():
         raise InputError(
             f"{table.source}: the label column {quote(column)} is empty; name another with --label"
@@ -48,11 +87,16 @@ def vet(y: np.ndarray, data: Table | Rows, column: str | None, note: Note) -> No
             f"{subject} is always {quote(classes[0])}, and an SVM needs two classes{_others(data)}"
         )
     fractions = sum(bool(re.fullmatch(r"-?\d+\.\d+", str(name))) for name in classes)
-    if len(classes) > min(MAX_CLASSES, max(20, len(y) / 2)) or fractions > 5:
+    many_numbers = len(classes) > FEW and (y.dtype.kind == "i" or fractions > 0)
+    # A measurement thins out towards its ends, and classes do not.
+    measured = fractions > 5 or (many_numbers and 10 * (sizes == 1).sum() >= len(classes))
+    if len(classes) > min(MAX_CLASSES, max(FEW, len(y) / 2)) or measured:
         raise InputError(
             f"{subject} takes {len(classes):,} values in {len(y):,} rows, such as {listing(classes[:3])}, "
             f"so it does not name classes{_others(data)}"
         )
+    if many_numbers and sizes.max() > 10 * sizes.min():
+        note(f"{subject} takes {len(classes):,} numbers, and each is taken for a class")
     if (sizes == 1).any():
         note(f"{subject} has classes of a single row: {listing(classes[sizes == 1])}")
     if y.dtype.kind == "U":
@@ -62,7 +106,9 @@ def vet(y: np.ndarray, data: Table | Rows, column: str | None, note: Note) -> No
 def note_lookalikes(values: list[str], subject: str, note: Note) -> None:
     groups = defaultdict(list)
     for value in values:
-        groups[key(value) if value[:1].isalpha() and value[-1] != "-" else value.rstrip(".")].append(value)
+        groups[key(value) if value[:1].isalpha() and value[-1] != "-" else word(value.rstrip("."))].append(
+            value
+        )
     if alike := [group for group in groups.values() if len(group) > 1]:
         note(f"{subject} has values that look alike and are kept apart: {listing(alike[0])}")
 

@@ -5,11 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from convexkit.errors import InputError
 from convexkit.formats.data.cells import MISSING, number, quote
+
+_QUOTED = re.compile(r' *"(?:[^"]|"")*+"')
 
 
 class Record(NamedTuple):
@@ -45,13 +47,37 @@ def head(lines: Iterable[str], separator: str, source: str) -> Iterator[Record]:
         yield record
 
 
+def quotes_as_text(lines: list[str]) -> list[str]:
+    """The lines of a TSV file, with the cells quoted properly that only start with a quotation mark.
+
+    Most writers of TSV quote nothing, so `"Big" Joe` is text. A cell that is wholly in quotes is left as it
+    is, and so is one that runs on over a tab or a line break, which shows in the number of tabs.
+    """
+    tabs = Counter(line.count("\t") for line in islice(filter(str.strip, lines), 1000))
+    if not (usual := max(tabs, key=tabs.__getitem__, default=0)):
+        return lines
+
+    def quoted(cell: str) -> str:
+        is_text = cell.lstrip(" ").startswith('"') and not _QUOTED.fullmatch(cell)
+        return '"' + cell.replace('"', '""') + '"' if is_text else cell
+
+    mended, whole_row_follows = list(lines), True
+    for k in reversed(range(len(lines))):
+        whole = lines[k].count("\t") == usual
+        if whole and whole_row_follows and '"' in lines[k]:
+            mended[k] = "\t".join(map(quoted, lines[k].split("\t")))
+        whole_row_follows = whole or (whole_row_follows and not lines[k].strip())
+    return mended
+
+
 def find_separator(lines: list[str]) -> str:
     """The one that cuts most rows alike. A comma may be a decimal mark, so it yields in a tie."""
 
     def agreement(separator: str) -> int:
         widths: Counter[int] = Counter()
+        sample = quotes_as_text(lines[:2000]) if separator == "\t" else lines
         with suppress(InputError):
-            widths.update(len(record.cells) for record in head(lines, separator, ""))
+            widths.update(len(record.cells) for record in head(sample, separator, ""))
         return max((n for width, n in widths.items() if width > 1 and n >= widths[1] / 4), default=0)
 
     best = max("\t;|,", key=agreement)

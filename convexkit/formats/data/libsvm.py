@@ -26,6 +26,19 @@ class Rows:
     X: sp.csr_matrix
     y: np.ndarray
 
+    def is_precomputed_kernel(self) -> bool:
+        """LIBSVM's -t 4: index 0 holds the row's serial number i, and index j holds K(i, j)."""
+        serial = self.X[:, 0].toarray().ravel()
+        if not (
+            ((serial >= 1) & (serial < self.X.shape[1]) & (serial % 1 == 0)).all()
+            and 1 < len(set(serial)) == len(serial)
+        ):
+            return False
+        K = self.X[:500, serial[:500].astype(int)].toarray()
+        return np.allclose(K, K.T, 1e-3) or (
+            len(K) > 2 and np.array_equal(serial, np.arange(1, self.X.shape[1]))
+        )
+
 
 def recognises(lines: list[str]) -> bool:
     """Whether most of the first lines that hold more than a label are made of index:value pairs."""

@@ -15,13 +15,14 @@ from dask.utils import natural_sort_key
 
 from convexkit.errors import InputError
 from convexkit.formats.data import read_data
-from convexkit.formats.data.cells import listing, quote
+from convexkit.formats.data.cells import MISSING_WORDS, listing, quote
 from convexkit.formats.data.labels import labels
 from convexkit.formats.data.tables import Table
 from convexkit.formats.files import FilePath, read_text
 
 BLOCK = 1 << 23  # entries: a Parquet file's row groups are joined into blocks up to this size
-PARQUET, TEXT = (".parquet", ".parq", ".pq"), (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".part")
+PARQUET = (".parquet", ".parq", ".pq")
+TEXT = (".part", *(kind + packed for kind in (".csv", ".tsv") for packed in ("", ".gz", ".bz2", ".xz")))
 
 
 class Piece(NamedTuple):
@@ -112,7 +113,7 @@ def _text(path: str) -> Table | None:
     if not isinstance(table, Table):
         raise InputError(f"{path}: is a LIBSVM file; parts must be Parquet or CSV")
     if table.header and table.names[0] in ("", "1") and table.names[1:2] != ["2"]:
-        return Table(path, table.frame.iloc[:, 1:], True, table.decimal)
+        return table.renamed({name: name for name in table.names[1:]})
     return table
 
 
@@ -152,9 +153,14 @@ def _labels(table: Table, label: str) -> np.ndarray:
     column = table.frame[label]
     if column.dtype.kind in "iu":
         return column.to_numpy(np.int64)
-    y = labels(table, label) if column.dtype.kind != "b" else column.to_numpy(np.int64)
+    if column.dtype.kind == "b":
+        return column.to_numpy(np.int64)
+    y = labels(table, label, MISSING_WORDS if _is_parquet(table.source) else ())  # Parquet has true nulls.
     if y.dtype.kind == "U" and (y == "").any():
-        raise InputError(f"{table.source}, row {column.index[y == ''][0]}: has no label in {quote(label)}")
+        place = column.index[y == ""][0]
+        word = table.spellings(label, MISSING_WORDS)[place]
+        cause = f" ({quote(word)} means missing; if it is a class, rename it or use Parquet)" if word else ""
+        raise InputError(f"{table.source}, row {place}: has no label in {quote(label)}{cause}")
     return y
 
 

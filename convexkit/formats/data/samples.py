@@ -1,14 +1,15 @@
 """Features and labels from a file, for training or for a model that is already trained."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from convexkit.errors import InputError
+from convexkit.formats.data.alignment import align
 from convexkit.formats.data.cells import Note, at, count, quote
 from convexkit.formats.data.encoding import Columns, Indices, learn_columns, learn_indices
-from convexkit.formats.data.labels import labelled, labels, vet
+from convexkit.formats.data.labels import labelled, labels, named_like_missing, vet
 from convexkit.formats.data.libsvm import Rows
 from convexkit.formats.data.tables import Table
 
@@ -17,6 +18,7 @@ class Sample(NamedTuple):
     X: Any
     y: Any
     encoding: Columns | Indices
+    beyond: np.ndarray | None = None  # see Indices.beyond
 
 
 def training_sample(
@@ -27,6 +29,7 @@ def training_sample(
     drop: Sequence[str] = (),
     text: Sequence[str] = (),
     complete: bool = False,
+    na_is_class: bool | None = None,
 ) -> Sample:
     """The label is the last column unless named. With `complete`, rows that lack a value are left out."""
     if isinstance(data, Rows):
@@ -36,7 +39,7 @@ def training_sample(
             )
         indices, y = learn_indices(data), labels(data, None)
         vet(y, data, None, note)
-        return Sample(indices.encode(data, note), y, indices)
+        return Sample(indices.encode(data), y, indices)
     dropped = {data.find(column) for column in drop}
     kept = [name for name in data.names if name not in dropped]
     if len(kept) < 2:
@@ -47,19 +50,29 @@ def training_sample(
     label = data.names[-1] if label is None else data.find(label)
     if label in dropped:
         raise InputError(f"{data.source}: --drop names the label {quote(label)}; name another with --label")
-    table = labelled(data, label, note)
+    _note_hollow(data, note)
+    known = named_like_missing(data, label, na_is_class, note)
+    table = labelled(data, label, known, note)
     if complete:
-        table = _complete(table, kept, note)
-    y = labels(table, label)
+        table = _complete(table, [name for name in kept if name != label], note)
+    y = labels(table, label, known)
     vet(y, table, label, note)
     columns = learn_columns(table, label, dropped, {table.find(column) for column in text}, note)
     return Sample(columns.encode(table, note), y, columns)
 
 
-def later_sample(data: Table | Rows, encoding: Columns | Indices, note: Note, *, scored: bool) -> Sample:
+def later_sample(
+    data: Table | Rows,
+    encoding: Columns | Indices,
+    note: Note,
+    *,
+    scored: bool,
+    classes: Collection[str] = (),
+) -> Sample:
     """Rows encoded as the training rows were: those that have a label if `scored`, else all and no labels."""
     if isinstance(data, Rows) and isinstance(encoding, Indices):
-        return Sample(encoding.encode(data, note), labels(data, None) if scored else None, encoding)
+        y = labels(data, None) if scored else None
+        return Sample(encoding.encode(data), y, encoding, encoding.beyond(data, note))
     if isinstance(data, Rows) or isinstance(encoding, Indices):
         found, wanted = (
             ("a LIBSVM file", "a table") if isinstance(data, Rows) else ("a table", "a LIBSVM file")
@@ -67,13 +80,19 @@ def later_sample(data: Table | Rows, encoding: Columns | Indices, note: Note, *,
         raise InputError(
             f"{data.source}: is {found}, but the model is trained on {wanted}; give the same kind"
         )
-    table = encoding.align(data, note)
+    table = align(data, encoding, classes, note)
     if not scored:
-        return Sample(encoding.encode(table, note), None, encoding)
+        return Sample(encoding.encode(table.with_hollow_rows(), note), None, encoding)
+    _note_hollow(table, note)
     if encoding.label not in table.names:
         raise InputError(f"{data.source}: lacks the label column {quote(encoding.label)}, which a test needs")
-    table = labelled(table, encoding.label, note)
-    return Sample(encoding.encode(table, note), labels(table, encoding.label), encoding)
+    table = labelled(table, encoding.label, classes, note)
+    return Sample(encoding.encode(table, note), labels(table, encoding.label, classes), encoding)
+
+
+def _note_hollow(table: Table, note: Note) -> None:
+    if table.hollow:
+        note(f"{table.source}: skipped rows that hold only separators: {at(table.hollow)}")
 
 
 def _complete(table: Table, names: list[str], note: Note) -> Table:

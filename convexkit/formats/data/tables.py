@@ -3,19 +3,33 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, pairwise, takewhile
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from convexkit.errors import InputError
 from convexkit.formats.data import layout
-from convexkit.formats.data.cells import MISSING, Note, at, is_code, key, listing, number, quote, word
+from convexkit.formats.data.cells import (
+    MISSING,
+    Note,
+    at,
+    is_code,
+    key,
+    listing,
+    number,
+    quote,
+    spelling,
+    word,
+)
 
 _QUANTITY = re.compile(r"\W{0,2}\d[\d.,'\s]*(?!st|nd|rd|th)\D{0,8}")  # 12, 1,200.5, $3, 4 mm, 5%; not 1st.
+# Before 3.1, pandas' own conversion is off in the last digits. From then on, this option is deprecated.
+_EXACT = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,8 @@ class Table:
     frame: pd.DataFrame
     header: bool
     decimal: str = "."
+    hollow: Sequence[int] = ()  # the lines of the rows whose cells are all empty, which `frame` leaves out
+    as_text: Callable[[str], pd.Series] | None = None  # reads a column again, as it stands in the file
 
     @cached_property
     def names(self) -> list[str]:
@@ -40,6 +56,16 @@ class Table:
 
     def where(self, keep: np.ndarray) -> "Table":
         return replace(self, frame=self.frame[keep])
+
+    def renamed(self, names: dict[str, str]) -> "Table":
+        """These columns, under new names."""
+        old, as_text = {new: name for name, new in names.items()}, self.as_text
+        frame = self.frame[list(names)].set_axis(list(old), axis=1)
+        return replace(self, frame=frame, as_text=as_text and (lambda name: as_text(old[name])))
+
+    def with_hollow_rows(self) -> "Table":
+        frame = self.frame.reindex(self.frame.index.union(self.hollow)) if self.hollow else self.frame
+        return replace(self, frame=frame, hollow=())
 
     def named(self, name: str) -> str | None:
         """The column of this name, or else the only one that differs from it in case and punctuation."""
@@ -64,11 +90,14 @@ class Table:
 
     def words(self, name: str) -> pd.Series:
         """A column as categories, with "" where a cell is missing."""
+        return each(self.frame[name], lambda values: [word(v, self.decimal) for v in values])
+
+    def spellings(self, name: str, kept: Collection[str] = ()) -> pd.Series:
+        """`words`, with what reading as numbers has lost: the last 0 of 1.10, and the words in `kept`."""
         column = self.frame[name]
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-        return pd.Series(
-            np.array([word(v, self.decimal) for v in values], object)[codes], column.index, object
-        )
+        if self.as_text and ((column.dtype.kind == "f" and (column % 1).any()) or (kept and column.hasnans)):
+            column = self.as_text(name).reindex(column.index)
+        return each(column, lambda values: [spelling(v, self.decimal, kept) for v in values])
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column is meant as numbers, even if some are misspelt."""
@@ -99,10 +128,18 @@ class Table:
         return np.inf if value is None else value
 
 
+def each(column: pd.Series, spell: Callable[[Iterable], list[str]]) -> pd.Series:
+    """The column with its values spelt anew, each different one only once."""
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return pd.Series(np.array(spell(values), object)[codes], column.index, object)
+
+
 def parse(lines: list[str], source: str, note: Note, *, header: bool | None, decimal: str | None) -> Table:
     separator = layout.find_separator(lines)
     if separator == " ":
         lines = [line.strip() for line in lines]
+    elif separator == "\t":
+        lines = layout.quotes_as_text(lines)
     head = list(layout.head(lines, separator, source))
     if not head:
         raise InputError(f"{source}: is empty")
@@ -133,25 +170,42 @@ def parse(lines: list[str], source: str, note: Note, *, header: bool | None, dec
             f"{source}, {at(again)}: the header stands again, as when files are joined; delete it there, "
             "or give --no-header if it is data"
         )
-    between = (line for (_, last), (first, _) in pairwise(kept) for line in range(last + 1, first))
-    if hollow := [line for line in between if separator in lines[line - 1].strip(" ")]:
-        note(f"{source}: skipped rows that hold only separators: {at(hollow)}")
+    hollow = _hollow_rows(lines, head[start - 1].last if start else 0, kept, separator, width)
     text = {j for row in rows[start:] for j, cell in enumerate(row[:width]) if not _is_plain(cell, decimal)}
-    frame = pd.read_csv(
-        io.BytesIO("\n".join("\n".join(lines[first - 1 : last]) for first, last in kept).encode()),
-        sep=separator,
-        decimal=decimal,
-        header=None,
+    names = _names(rows[titles][:width] if header else [""] * width, source)
+    content = "\n".join("\n".join(lines[first - 1 : last]) for first, last in kept).encode()
+    index = pd.Index([first for first, _ in kept])
+
+    def read(**options: Any) -> pd.DataFrame:
+        options |= {"header": None, "keep_default_na": False, "skipinitialspace": True, "low_memory": False}
+        return pd.read_csv(io.BytesIO(content), sep=separator, **options).set_axis(index)
+
+    def as_text(name: str) -> pd.Series:
+        return read(usecols=[names.index(name)], dtype=str).iloc[:, 0]
+
+    frame = read(
         usecols=range(width),
         dtype=dict.fromkeys(text, str),
         na_values=list(MISSING),
-        keep_default_na=False,
-        skipinitialspace=True,
-        low_memory=False,
+        decimal=decimal,
+        **_EXACT,
     )
-    frame.index = pd.Index([first for first, _ in kept])
-    frame.columns = _names(rows[titles][:width] if header else [""] * width, source)
-    return Table(source, frame, header, decimal)
+    return Table(source, frame.set_axis(names, axis=1), header, decimal, hollow, as_text)
+
+
+def _hollow_rows(
+    lines: list[str], above: int, rows: list[tuple[int, int]], separator: str, width: int
+) -> list[int]:
+    """The lines after `above` that hold only empty cells. With one column, blank lines do, up to its end."""
+    spans = [(0, above), *rows, (len(lines) + 1, 0)]
+    between = (line for (_, last), (first, _) in pairwise(spans) for line in range(last + 1, first))
+    return [
+        line
+        for line in between
+        if separator in (text := lines[line - 1].strip(" "))
+        or '"' in text
+        or (width == 1 and line < rows[-1][0])
+    ]
 
 
 def _is_plain(cell: str, decimal: str) -> bool:
