@@ -12,6 +12,7 @@ from .atoms.eigenvalues import lambda_min as lambda_min
 from .atoms.eigenvalues import lambda_sum_largest as lambda_sum_largest
 from .atoms.eigenvalues import lambda_sum_smallest as lambda_sum_smallest
 from .atoms.functions import abs as abs
+from .atoms.functions import cumsum as cumsum
 from .atoms.functions import diag as diag
 from .atoms.functions import entr as entr
 from .atoms.functions import exp as exp
@@ -25,6 +26,7 @@ from .atoms.functions import log_sum_exp as log_sum_exp
 from .atoms.functions import logistic as logistic
 from .atoms.functions import max as max
 from .atoms.functions import maximum as maximum
+from .atoms.functions import mean as mean
 from .atoms.functions import min as min
 from .atoms.functions import minimum as minimum
 from .atoms.functions import norm as norm

@@ -27,12 +27,16 @@ from convexkit.expressions import (
     walk,
 )
 from convexkit.expressions.binding import bind, infer_sizes, value_for
+from convexkit.expressions.families import Family, is_family
+from convexkit.expressions.labels import Axes, EntryNames, warn_of_two_orders
 from convexkit.expressions.layout import statement
 from convexkit.expressions.leaves import Named
 from convexkit.expressions.notation import Written
+from convexkit.expressions.recurrences import RULE, STATE, completed
 from convexkit.expressions.shapes import describe, formula
 from convexkit.expressions.symbolic import from_sympy
 from convexkit.expressions.values import dense, stored
+from convexkit.expressions.writing import gathered
 
 T = TypeVar("T")
 
@@ -119,7 +123,20 @@ class Problem(Written):
 
     def point(self, given: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """The variables' values in `given`, as float arrays whose shapes are checked."""
-        return {name: value_for(variable, given) for name, variable in self.variables.items()}
+        recurrent = STATE in self.variables and RULE in self.constraints and STATE not in given
+        found = {
+            name: value_for(variable, given)
+            for name, variable in self.variables.items()
+            if not (recurrent and name == STATE)
+        }
+        return found | {STATE: completed(found, self.constraints[RULE])} if recurrent else found
+
+    def labels(self, name: str) -> Axes | None:
+        """The labels along each axis of a variable, a parameter, or a constraint and its multiplier."""
+        if name not in self.constraints:
+            return (self.variables.get(name) or self.parameters[name]).labels
+        names = self.constraints[name].labels
+        return names.axes if isinstance(names, EntryNames) else (names,) if names else None
 
     def to_cvxpy(self) -> Any:
         """The same problem in CVXPY, with our variables' names, and our constraints first and in order."""
@@ -153,9 +170,10 @@ class Statement:
         nodes = list(walk(*self.roots))
         declared = {node.name: node for node in nodes if isinstance(node, Parameter)}
         parameters, sizes = dict(self.parameters), dict(self.sizes)
+        labelled = [axis for node in nodes if isinstance(node, Variable) for axis in node.labels or ()]
         for name, value in values.items():
             if name in declared:
-                parameters[name] = declared[name].bound(value)
+                parameters[name] = declared[name].bound(value, relabel=not labelled)
             elif name not in _size_names(nodes):
                 raise InputError(
                     f"The problem has no parameter {name!r}; it has {', '.join(declared) or 'none'}."
@@ -164,6 +182,8 @@ class Statement:
                 sizes[name] = int(value)
             else:
                 raise InputError(f"The size {name} was given {value!r}; give a whole number above 0.")
+        unaligned = [parameters[name] for name in values if name in declared and not declared[name].labels]
+        _warn_of_orders(unaligned, [parameters.get(getattr(node, "name", ""), node) for node in nodes])
         return replace(self, parameters=parameters, sizes=sizes)
 
     def problem(self) -> Problem:
@@ -205,11 +225,13 @@ def _problem(sense: str, f: Any, subject_to: Any) -> Problem:
             f"The objective {objective.brief()} has the shape {describe(objective.shape)}; sum it to a "
             "scalar."
         )
-    written = _with_one_variable_a_symbol(
-        Statement(
-            sense, objective[(0,) * objective.ndim] if objective.shape else objective, _named(subject_to)
-        )
+    objective = objective[(0,) * objective.ndim] if objective.shape else objective
+    objective, constraints, leaves = gathered(objective, _named(subject_to))
+    aligns = any(isinstance(leaf, Variable) and leaf.labels for leaf in leaves)
+    _warn_of_orders(
+        [z for z in leaves if isinstance(z, Constant if aligns else Constant | Parameter)], leaves
     )
+    written = _with_one_variable_a_symbol(Statement(sense, objective, constraints))
     owners: dict[str, Any] = dict(written.constraints)
     for leaf in walk(*written.roots):
         if isinstance(leaf, Named) and (other := owners.setdefault(leaf.name, leaf)) is not leaf:
@@ -224,13 +246,25 @@ def _problem(sense: str, f: Any, subject_to: Any) -> Problem:
     return written.problem()
 
 
-def _named(subject_to: Any) -> dict[str, Constraint]:
+def _warn_of_orders(data: list[Any], leaves: list[Expression]) -> None:
+    """Data that was aligned has left its labels behind, so data that still has some went by position."""
+    if by_position := [axis for leaf in data for axis in leaf.labels or () if axis is not None]:
+        others = set(leaves) - set(data)
+        warn_of_two_orders(
+            by_position, [a for z in leaves if z in others for a in z.labels or () if a is not None]
+        )
+
+
+def _named(subject_to: Any) -> Mapping[str, Constraint | Family]:
     if isinstance(subject_to, Mapping):
         if strange := [name for name in subject_to if not isinstance(name, str) or not name]:
             raise InputError(f"A constraint is named {strange[0]!r}; name it with a string.")
-        return {name: _constraint(item, repr(name)) for name, item in subject_to.items()}
+        return {
+            name: Family.of(name, item, _constraint) if is_family(item) else _constraint(item, repr(name))
+            for name, item in subject_to.items()
+        }
     subject_to = () if subject_to is None else subject_to
-    several = isinstance(subject_to, Iterable) and not isinstance(subject_to, Expression | str)
+    several = is_family(subject_to)
     constraints = [
         _constraint(item, str(i)) for i, item in enumerate(subject_to if several else [subject_to], 1)
     ]
@@ -244,8 +278,8 @@ def _constraint(item: Any, name: str) -> Constraint:
     if isinstance(item, bool | np.bool_ | sympy.logic.boolalg.BooleanAtom):
         raise InputError(
             f"Constraint {name} is the plain value {item}: it was decided before it got here. Put a "
-            "Variable on one side; with SymPy, write Eq(a, b) for a == b, and leave out what a symbol's "
-            "assumptions already say."
+            "Variable on one side; write ck.sum for a sum that may be empty; with SymPy, write "
+            "Eq(a, b) for a == b, and leave out what a symbol's assumptions already say."
         )
     raise InputError(f"Constraint {name} is a {type(item).__name__}; write it with <=, >=, ==, >> or <<.")
 

@@ -3,7 +3,7 @@
 import builtins
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, ValuesView
 from functools import reduce
 from typing import Any
 
@@ -31,26 +31,56 @@ from convexkit.atoms.sum_squares import SumSquares
 from convexkit.errors import InputError
 from convexkit.expressions import (
     Concatenate,
+    Cumsum,
     Diag,
     Expression,
     Reshape,
     Scatter,
     Sum,
     as_expression,
+    size,
     symmetric_part,
 )
+from convexkit.expressions.alignment import aligned, along_axis, labelled, square, stacked_rows
 from convexkit.expressions.linear import checked_axis
 from convexkit.expressions.shapes import agree, as_shape, count, describe, formula, from_formula
 
 
+@along_axis
 def sum(expr: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
-    """The sum of all entries or along an axis; of a list of expressions, their sum."""
+    """The sum of all entries or along an axis; of a list or generator of expressions, their sum."""
+    expr = _listed(expr)
     if isinstance(expr, list) and axis is None and any(isinstance(term, Expression) for term in expr):
         return reduce(operator.add, expr)
     x = as_expression(expr)
-    return kept(Sum(x, axis), x, axis, keepdims)
+    return kept(Sum(x, axis), x, axis, keepdims) if x.shape != (0,) or keepdims else as_expression(0)
 
 
+@along_axis
+def mean(x: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
+    """The mean of all entries or along an axis; of a list or generator of expressions, their mean."""
+    x = _listed(x)
+    if isinstance(x, list) and axis is None and any(isinstance(term, Expression) for term in x):
+        return sum(x) / len(x)
+    x = as_expression(x)
+    along = checked_axis(axis, x)
+    if (n := count(x.shape) if along is None else x.shape[along]) == 0:
+        raise InputError(f"{x.brief()} has no entries, and so no mean.")
+    return sum(x, axis, keepdims) / size(n)
+
+
+@along_axis
+def cumsum(expr: Any, axis: int = 0) -> Expression:
+    """The total so far, along the axis."""
+    x = as_expression(_listed(expr))
+    return Cumsum(x, checked_axis(axis, x) or 0) if x.shape else x
+
+
+def _listed(items: Any) -> Any:
+    return list(items) if isinstance(items, Iterator | ValuesView) else items
+
+
+@along_axis
 def sum_squares(expr: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
     """Σ x²"""
     x = as_expression(expr)
@@ -59,7 +89,7 @@ def sum_squares(expr: Any, axis: int | None = None, keepdims: bool = False) -> E
 
 def quad_form(x: Any, P: Any) -> Expression:
     """xᵀPx. Only the symmetric part of P counts."""
-    x, P = as_expression(x), as_expression(P)
+    x, P = square(x, P)
     if not x.shape and not P.shape:
         return P * x**2
     if x.shape[1:] == (1,):
@@ -69,6 +99,7 @@ def quad_form(x: Any, P: Any) -> Expression:
     return QuadForm(x, symmetric_part(P) if P.ndim == 2 and agree(*P.shape) else P)
 
 
+@along_axis
 def quad_over_lin(x: Any, y: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
     """Σ x² / y, for a scalar y ≥ 0."""
     x = as_expression(x)
@@ -80,6 +111,7 @@ def quad_over_lin(x: Any, y: Any, axis: int | None = None, keepdims: bool = Fals
     )
 
 
+@along_axis
 def norm(x: Any, p: Any = 2, axis: int | None = None, keepdims: bool = False) -> Expression:
     """The p-norm, for a number p or "inf". For p < 1 it is concave, on the domain x ≥ 0.
 
@@ -121,11 +153,13 @@ def minimum(arg1: Any, arg2: Any, *args: Any) -> Expression:
     return Minimum(arg1, arg2, *args)
 
 
+@along_axis
 def max(x: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
     """The largest entry."""
     return kept(Max(x, axis), as_expression(x), axis, keepdims)
 
 
+@along_axis
 def min(x: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
     """The smallest entry."""
     return kept(Min(x, axis), as_expression(x), axis, keepdims)
@@ -133,7 +167,8 @@ def min(x: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
 
 def huber(x: Any, M: Any = 1) -> Expression:
     """x² for |x| ≤ M, and 2M|x| − M² beyond."""
-    return Huber(x, M)
+    plains, axes = aligned(x, M)
+    return labelled(Huber(*plains), axes)
 
 
 def exp(x: Any) -> Expression:
@@ -176,6 +211,7 @@ def logistic(x: Any) -> Expression:
     return Logistic(x)
 
 
+@along_axis
 def log_sum_exp(x: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
     """log Σ eˣ"""
     return kept(LogSumExp(x, axis), as_expression(x), axis, keepdims)
@@ -227,9 +263,9 @@ def hstack(arg_list: Iterable[Any]) -> Expression:
 
 def vstack(arg_list: Iterable[Any]) -> Expression:
     """Rows or matrices, one above the other."""
-    return Concatenate(
-        *(x if x.ndim == 2 else Reshape(x, shape=(1, count(x.shape))) for x in _parts(arg_list)), axis=0
-    )
+    rows, columns = stacked_rows(list(arg_list))
+    parts = (x if x.ndim == 2 else Reshape(x, shape=(1, count(x.shape))) for x in _parts(rows))
+    return labelled(Concatenate(*parts, axis=0), (None, columns))
 
 
 def _parts(items: Iterable[Any]) -> list[Expression]:

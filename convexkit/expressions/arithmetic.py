@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import permutations
 from typing import Any
 
@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from convexkit.errors import InputError
 from convexkit.expressions import signs
-from convexkit.expressions.base import Expression
+from convexkit.expressions.base import RECURRENT, Expression
 from convexkit.expressions.leaves import Number, as_expression
 from convexkit.expressions.linear import Reshape, unbroadcast
 from convexkit.expressions.shapes import Dim, Shape, agree, describe
@@ -23,12 +23,33 @@ _GROUP = 16
 
 
 class Add(Expression):
+    """A sum. `a + b` extends a sum a in constant time, by holding it as `before` and b as `last`."""
+
     broadcasts = True
     commutes = True
+    before: Add | None = None
+    last: Expression
+    terms: int
 
     def __init__(self, *args: Expression) -> None:
         self.terms = sum(map(_terms, args))
         super().__init__(*args)
+
+    def parts(self) -> list[Expression]:
+        """The terms that were added one by one."""
+        node, later = self, []
+        while node.before is not None:
+            later.append(node.last)
+            node = node.before
+        return [*node.args, *reversed(later)]
+
+    @cached_property
+    def args(self) -> tuple[Expression, ...]:  # type: ignore[override]
+        """In groups, since each argument's derivative is handed the values of all."""
+        parts = self.parts()
+        while len(parts) > _GROUP:
+            parts = [_total(parts[k : k + _GROUP]) for k in range(0, len(parts), _GROUP)]
+        return tuple(parts)
 
     def find_sign(self) -> signs.Sign:
         return signs.total(arg.sign for arg in self.args)
@@ -145,34 +166,41 @@ def outer(a: Expression, b: Expression) -> Expression:
 
 def plus(left: Any, right: Any) -> Expression:
     left, right = as_expression(left), as_expression(right)
-    if isinstance(left, Number) and isinstance(right, Number):
+    if type(left) is Number and type(right) is Number:
         return Number(left.number + right.number)
     if _is(left, 0) or _is(right, 0):
         return right if _is(left, 0) else left
-    if not isinstance(left, Add) or left.shape != right.shape:
+    if left.shape != right.shape or max(left.depth, right.depth) >= RECURRENT:
         return Add(left, right)
-    # Equal groups of terms merge like a counter's digits, so a sum built in a loop stays shallow.
-    args = [*left.args, right]
-    while len(args) > _GROUP and _terms(args[-_GROUP - 1]) <= _terms(args[-2]):
-        args[-_GROUP - 1 : -1] = [Add(*args[-_GROUP - 1 : -1])]
-    return Add(*args)
+    degree, terms = max(left.degree, right.degree), _terms(left) + _terms(right)
+    if type(left) is Add:
+        depth = max(left.depth, right.depth + 1)
+        return Add.scalar(before=left, last=right, shape=left.shape, depth=depth, degree=degree, terms=terms)
+    depth = max(left.depth, right.depth) + 1
+    return Add.scalar(args=(left, right), shape=left.shape, depth=depth, degree=degree, terms=terms)
 
 
 def times(left: Any, right: Any) -> Expression:
     left, right = as_expression(left), as_expression(right)
-    if isinstance(left, Number) and isinstance(right, Number):
+    if type(left) is Number and type(right) is Number:
         return Number(left.number * right.number)
     if _is(left, 1) or _is(right, 1):
         return right if _is(left, 1) else left
-    return Multiply(left, right)
+    if left.shape or right.shape or (depth := max(left.depth, right.depth)) >= RECURRENT:
+        return Multiply(left, right)
+    return Multiply.scalar(args=(left, right), depth=depth + 1, degree=left.degree + right.degree)
+
+
+def _total(parts: list[Expression]) -> Expression:
+    return Add(*parts) if len(parts) > 1 else parts[0]
 
 
 def _is(node: Expression, number: int) -> bool:
-    return isinstance(node, Number) and node.number == number
+    return type(node) is Number and node.decimal == number
 
 
 def _terms(node: Expression) -> int:
-    return node.terms if isinstance(node, Add) else 1
+    return min(node.terms, 10**9) if type(node) is Add else 1
 
 
 def _product_without(values: tuple[Value, ...], *skipped: int) -> Value:

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 import sympy
 
 from convexkit.errors import InputError
+from convexkit.expressions.alignment import aligned, has_axes
 from convexkit.expressions.arithmetic import Multiply
 from convexkit.expressions.base import Expression, substitute
 from convexkit.expressions.calculus import KINKS, Function, Z, on_its_domain
@@ -64,7 +65,10 @@ class Atom(Expression):
     matrix_slope = -1  # in those, the conjugate's u is ⪰ 0 (+1) or ⪯ 0 (−1)
 
     def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*map(as_expression, args), **options)
+        plains, axes = aligned(*args) if self.broadcasts and has_axes(*args) else (args, None)
+        super().__init__(*map(as_expression, plains), **options)
+        if axes is not None:
+            vars(self).update(plain=self.twin(), axes=axes)
 
     @property
     def name(self) -> str:

@@ -6,12 +6,13 @@ import hashlib
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 
 from convexkit.errors import InputError
 from convexkit.expressions import signs
+from convexkit.expressions.notation import words
 from convexkit.expressions.operators import Operators
 from convexkit.expressions.shapes import Dim, Shape, broadcast, describe, is_known
 from convexkit.expressions.values import Value, dense
@@ -22,6 +23,26 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_DEPTH = 220  # nested operations; a long sum is flat and does not count
+RECURRENT = 200  # an affine expression may nest without limit: past this depth, a problem gives it states
+
+
+class on_demand(Generic[T]):
+    """An attribute that is worked out when first used, after that of the arguments and without recursion.
+
+    Most of the nodes that a loop builds are gathered into arrays before anything asks.
+    """
+
+    def __init__(self, rule: Callable[[Any], T]) -> None:
+        self.rule, self.name = rule, rule.__name__
+
+    def __get__(self, root: Any, owner: Any = None) -> T:
+        if root is None:
+            return self  # type: ignore[return-value]
+        ready = all(self.name in vars(arg) for arg in root.args)
+        for node in [root] if ready else walk(root, into=lambda node: self.name not in vars(node)):
+            if self.name not in vars(node):
+                vars(node)[self.name] = self.rule(node)
+        return vars(root)[self.name]
 
 
 class Expression(Operators):
@@ -36,24 +57,45 @@ class Expression(Operators):
     costly = False  # each value takes a solve
     symmetric = False
 
+    shape: Shape = ()
+    options: dict[str, Any] = {}  # noqa: RUF012
+
     def __init__(self, *args: Expression, **options: Any) -> None:
-        self.args = args
-        self.options = options
-        self.memo: dict[Any, Any] = {}  # what has been worked out about it; see `remembered`
-        self.depth: int = 1 + max((arg.depth for arg in args), default=0)
-        if self.depth > MAX_DEPTH:
-            raise InputError(
-                f"An expression is nested more than {MAX_DEPTH} operations deep; "
-                "give its intermediate results variables and tie them with equalities."
-            )
-        self.shape = self.find_shape()
-        self.sign = self.find_sign()
+        fields = vars(self)
+        fields.update(args=args, options=options, memo={}, depth=1)
+        fields["shape"] = self.find_shape()
         # 0 for data, 1 for affine, 2 for quadratic, and inf for what is no polynomial.
-        self.degree: float = 0 if args and not any(arg.degree for arg in args) else self.find_degree()
-        keys = [arg.key for arg in args]
-        # Equal keys mean equal formulas; `==` is taken, since it makes a constraint.
+        degree = 0 if args and not any(arg.degree for arg in args) else self.find_degree()
+        self.args: tuple[Expression, ...]
+        self.depth: int = depth_over(args, degree)
+        self.degree: float = degree
+
+    @classmethod
+    def scalar(cls, **fields: Any) -> Self:
+        """A scalar node from its `args`, `depth` and `degree`, at a fraction of the cost, for loops."""
+        node = object.__new__(cls)
+        object.__setattr__(node, "__dict__", fields)
+        return node
+
+    def twin(self, **changes: Any) -> Self:
+        """Another node for the same formula."""
+        return self.scalar(**vars(self) | {"memo": {}} | changes)
+
+    @cached_property
+    def memo(self) -> dict[Any, Any]:
+        """What has been worked out about it; see `remembered`."""
+        return {}
+
+    @on_demand
+    def sign(self) -> signs.Sign:
+        return self.find_sign()
+
+    @on_demand
+    def key(self) -> bytes:
+        """Equal keys mean equal formulas; `==` is taken, since it makes a constraint."""
+        keys = [arg.key for arg in self.args]
         written = (type(self).__qualname__, sorted(keys) if self.commutes else keys, self.identity())
-        self.key: bytes = hashlib.blake2b(repr(written).encode(), digest_size=16).digest()
+        return hashlib.blake2b(repr(written).encode(), digest_size=16).digest()
 
     # What a kind of node defines.
 
@@ -168,10 +210,12 @@ class Expression(Operators):
     def written(self, latex: bool) -> str:
         from convexkit.expressions.printing import Printer
 
+        if any(node.depth > MAX_DEPTH for node in walk(self)):
+            return words("[a long recurrence]") if latex else "[a long recurrence]"
         return Printer(latex).show(self).text
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if "key" in self.__dict__:
+        if "degree" in self.__dict__:
             raise AttributeError(
                 "Expressions do not change; problem.bind(...) gives a problem with other data."
             )
@@ -182,14 +226,26 @@ class Expression(Operators):
         return (
             _restore,
             (type(self), *self.args),
-            {k: v for k, v in vars(self).items() if k not in ("args", "memo")},
+            {k: v for k, v in vars(self).items() if k not in ("args", "memo", "before", "last")},
         )
 
 
 def _restore(kind: type[Expression], *args: Expression) -> Expression:
-    node = object.__new__(kind)
-    node.args, node.memo = args, {}
-    return node
+    return kind.scalar(args=args)
+
+
+def depth_over(args: tuple[Expression, ...], degree: float) -> int:
+    """The depth of an operation of this degree. A recurrence will be cut short, and counts as shallow."""
+    depth = 1 + max([arg.depth for arg in args], default=0)
+    if depth <= RECURRENT or degree == 1:
+        return depth
+    depth = 1 + max(20 if arg.degree == 1 and arg.depth > RECURRENT else arg.depth for arg in args)
+    if depth > MAX_DEPTH:
+        raise InputError(
+            f"An expression that is not affine in the variables is nested more than {MAX_DEPTH} operations "
+            "deep; give its intermediate results variables and tie them with equalities."
+        )
+    return depth
 
 
 def remembered(work: Callable[[Expression], T]) -> Callable[[Expression], T]:

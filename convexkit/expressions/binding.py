@@ -10,6 +10,7 @@ import sympy
 
 from convexkit.errors import InputError
 from convexkit.expressions.base import Expression, fold, walk
+from convexkit.expressions.labels import in_order
 from convexkit.expressions.leaves import Named, Parameter, Size, Variable
 from convexkit.expressions.shapes import Dim, describe, formula, is_known, resolve
 from convexkit.expressions.values import Value, as_value, dense
@@ -84,7 +85,8 @@ def value_for(leaf: Named, point: Mapping[str, Any]) -> np.ndarray:
     if leaf.name not in point:
         found = ", ".join(map(str, point)) or "nothing"
         raise InputError(f"The point has no value for {leaf.title}; it gives {found}.")
-    value = dense(as_value(point[leaf.name], f"The value of {leaf.name!r}"))
+    given = in_order(point[leaf.name], leaf.labels, f"the value of {leaf.name}", leaf.name)
+    value = dense(as_value(given, f"The value of {leaf.name!r}"))
     if value.ndim != leaf.ndim or any(
         isinstance(m, int) and m != n for m, n in zip(leaf.shape, value.shape, strict=True)
     ):

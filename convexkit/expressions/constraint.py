@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from convexkit.errors import InputError
+from convexkit.expressions.alignment import Borrowed, aligned
 from convexkit.expressions.base import Expression, substitute
 from convexkit.expressions.cones import ORTHANT, SEMIDEFINITE, ZERO, Cone
+from convexkit.expressions.labels import EntryNames
 from convexkit.expressions.leaves import as_expression
 from convexkit.expressions.notation import Written
-from convexkit.expressions.shapes import Shape, agree, describe
+from convexkit.expressions.shapes import Shape, agree, describe, is_known
 
 _CONES = {"<=": ORTHANT, ">=": ORTHANT, "==": ZERO, "<<": SEMIDEFINITE, ">>": SEMIDEFINITE}
 
@@ -25,11 +27,25 @@ class Constraint(Written):
     rhs: Expression
     labels: Sequence[str] | None  # a name for each entry, for reports
     function: Expression = field(init=False)
+    side: Any = field(init=False)  # d function/dt, when t is added to the right side as the user wrote it
 
-    def __init__(self, lhs: Any, op: str, rhs: Any, labels: Sequence[str] | None = None) -> None:
-        lhs, rhs = as_expression(lhs), as_expression(rhs)
+    def __init__(
+        self, lhs: Any, op: str, rhs: Any, labels: Sequence[str] | None = None, *, side: Any = None
+    ) -> None:
+        if getattr(lhs, "axes", None) is None and getattr(rhs, "axes", None) is None:
+            lhs, rhs, axes = as_expression(lhs), as_expression(rhs), None
+        else:
+            (lhs, rhs), axes = aligned(lhs, rhs)
         function = rhs - lhs if op in (">=", ">>") else lhs - rhs
-        vars(self).update(lhs=lhs, op=op, rhs=rhs, labels=labels, function=function)
+        if (
+            labels is None
+            and axes is not None
+            and not isinstance(axes, Borrowed)
+            and is_known(function.shape)
+        ):
+            labels = EntryNames(axes, function.shape)
+        side = (1 if op in (">=", ">>") else -1) if side is None else side
+        vars(self).update(lhs=lhs, op=op, rhs=rhs, labels=labels, function=function, side=side)
         if not self.cone.entrywise and (function.ndim != 2 or agree(*function.shape) is None):
             raise InputError(
                 f"{op} compares square matrices, but {lhs.brief()} {op} {rhs.brief()} has the shape "
@@ -54,7 +70,9 @@ class Constraint(Written):
         return self.function.shape
 
     def with_sides(self, lhs: Expression, rhs: Expression) -> Constraint:
-        return self if lhs is self.lhs and rhs is self.rhs else Constraint(lhs, self.op, rhs, self.labels)
+        if lhs is self.lhs and rhs is self.rhs:
+            return self
+        return Constraint(lhs, self.op, rhs, self.labels, side=self.side)
 
     def substituted(self, replacements: Mapping[Any, Expression]) -> Constraint:
         return self.with_sides(substitute(self.lhs, replacements), substitute(self.rhs, replacements))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ import sympy
 import convexkit.expressions as nodes
 from convexkit.errors import InputError
 from convexkit.expressions import signs
+from convexkit.expressions.alignment import let_pandas_defer, stacked_rows
 from convexkit.expressions.base import Expression, walk
+from convexkit.expressions.labels import Axes, as_index, in_order, is_pandas, same_set
 from convexkit.expressions.shapes import Dim, Shape, agree, as_shape, describe
 from convexkit.expressions.spectra import spectrum_of
 from convexkit.expressions.values import Value, as_value, is_symmetric, sign_of, stored
@@ -39,6 +41,12 @@ class Named(Expression):
                 f"{self.title} is declared symmetric, so it needs a square shape, not {describe(self.shape)}."
             )
         super().__init__()
+        let_pandas_defer()
+
+    def _show_labels(self) -> None:
+        """Become the labelled twin of what enters trees."""
+        if self.labels is not None:
+            vars(self).update(plain=self.twin(), axes=self.labels)
 
     @property
     def title(self) -> str:
@@ -64,9 +72,13 @@ class Variable(Named):
     """An unknown. A declared sign or integrality is part of the domain and has no multiplier.
 
     `integer` may also be an array of True and False, for a variable of which only some entries are whole.
+    `index` and `columns` label its entries. `bounds=(low, high)` adds the constraints x_lb and x_ub.
     """
 
     origin: sympy.Symbol | None = None  # the user's own SymPy symbol, if it came as one
+    # Until a problem states its bounds: those constraints, and the twin without them that takes its place.
+    bounds: Mapping[str, Any] = {}
+    bare: Variable | None = None
 
     def __init__(
         self,
@@ -78,7 +90,13 @@ class Variable(Named):
         *,
         integer: Any = False,
         boolean: bool = False,
+        index: Any = None,
+        columns: Any = None,
+        bounds: Any = None,
     ) -> None:
+        if index is not None or columns is not None:
+            self.labels, shape = _labelled_shape(f"Variable {name!r}", shape, index, columns)
+            integer = in_order(integer, self.labels, "`integer`", name)
         self.symmetric = bool(symmetric)
         if np.ndim(boolean):
             raise InputError(f"Variable {name!r} has an array for boolean; give it to integer, with bounds.")
@@ -102,6 +120,14 @@ class Variable(Named):
             )
         if self.symmetric:
             vars(self)["integral"] = self.integral | self.integral.T
+            if self.labels is not None and not (
+                self.labels[0] is None or self.labels[0].equals(self.labels[1])
+            ):
+                raise InputError(f"{self.title} is symmetric, so give it the same index and columns.")
+        if bounds is not None:
+            bare = self.twin()
+            vars(self).update(bare=bare, bounds=_bounds(bare, bounds))
+        self._show_labels()
 
     def find_degree(self) -> float:
         return 1
@@ -120,14 +146,56 @@ class Variable(Named):
 
     def _with(self, shape: Shape, **changes: Any) -> Variable:
         declared = dict.fromkeys(self.declared, True) | {"integer": self.integral}
-        return Variable(self.name, shape, **declared | changes)
+        labels = dict(zip(("index", "columns"), self.labels or (), strict=False))
+        twin = Variable(self.name, shape, **declared | labels | changes)
+        return twin.plain or twin  # type: ignore[return-value]
+
+
+def _labelled_shape(title: str, shape: Any, index: Any, columns: Any) -> tuple[Axes, Shape]:
+    given = {"index": index, "columns": columns}
+    dims = as_shape(shape, title)
+    axes = [None if a is None else as_index(a, f"The {word} of {title}") for word, a in given.items()]
+    axes = axes[: 1 if columns is None and len(dims) < 2 else 2]
+    lengths = tuple(n if a is None else len(a) for a, n in zip(axes, dims or (None, None), strict=False))
+    if len(lengths) < len(axes) or None in lengths or not all(map(_fits, dims, lengths)):
+        found = " and ".join(
+            f"{len(a)} in its {word}" for word, a in zip(given, axes, strict=False) if a is not None
+        )
+        raise InputError(
+            f"{title} has the shape {describe(dims)}, but its labels number {found}; give labels for every "
+            "axis and leave the shape out, or make them agree."
+        )
+    return tuple(axes), lengths
+
+
+def _fits(dim: Dim, length: Any) -> bool:
+    return agree(dim, length) is not None
+
+
+def _bounds(x: Variable, bounds: Any) -> dict[str, Any]:
+    if not isinstance(bounds, tuple | list) or len(bounds) != 2:
+        raise InputError(
+            f"{x.title} has bounds={bounds!r:.60}; give a pair (low, high), with None for no bound."
+        )
+    found = {}
+    for name, op, end, absent in zip(("lb", "ub"), (">=", "<="), bounds, (-math.inf, math.inf), strict=True):
+        if end is None or (isinstance(end, float) and end == absent):
+            continue
+        c = nodes.Constraint(x.twin(plain=x, axes=x.labels) if x.labels else x, op, end)
+        if not c.rhs.is_constant or c.shape != x.shape:
+            raise InputError(
+                f"{x.title} of shape {describe(x.shape)} has the bound {c.rhs.brief()} of shape "
+                f"{describe(c.rhs.shape)}; give data that fits its shape, or write a constraint."
+            )
+        found[f"{x.name}_{name}"] = c
+    return found
 
 
 class Parameter(Named):
     """Named data. Declared properties are used in derivations and checked when a value is bound.
 
     `convert` turns what is bound into numbers, such as two class labels into ±1. With `between`, each entry
-    lies strictly between (low, high).
+    lies strictly between (low, high). A Series or frame as its value gives it its labels and its shape.
     """
 
     def __init__(
@@ -144,6 +212,8 @@ class Parameter(Named):
         convert: Callable[[Any], Any] | None = None,
         between: tuple[float, float] | None = None,
     ) -> None:
+        if is_pandas(value):
+            self.labels, shape = tuple(value.axes), value.shape if shape == () else shape
         self.convert = convert
         self.between = None if between is None else _interval(between, f"Parameter {name!r}")
         self.value = (
@@ -154,6 +224,9 @@ class Parameter(Named):
         )
         if value is not None:
             self._check()
+        if self.labels is not None and len(self.labels) != self.ndim:  # `convert` changed the shape
+            vars(self)["labels"] = None
+        self._show_labels()
 
     def find_degree(self) -> float:
         return 0
@@ -172,21 +245,31 @@ class Parameter(Named):
             else is_symmetric(self.value)
         )
 
-    def bound(self, value: Any) -> Parameter:
+    def bound(self, value: Any, relabel: bool = False) -> Parameter:
+        """Its twin with this value, aligned by label. With `relabel`, wholly other labels go by position."""
         if value is None:
             raise InputError(f"{self.title} was given None; give it a number or an array.")
-        return self._with(self.shape, value)
+        axes = self.labels
+        if axes is not None and relabel and is_pandas(value) and value.ndim == self.ndim:
+            axes = tuple(
+                old if same_set(old, new) else new for old, new in zip(axes, value.axes, strict=True)
+            )
+        twin = self._with(self.shape, in_order(value, axes, f"the new value of {self.name}", self.name))
+        if axes is not None and tuple(map(len, axes)) == twin.value.shape:
+            vars(twin)["labels"] = axes
+        return twin
 
     def resized(self, shape: Shape) -> Parameter:
         if shape == self.shape:
             return self
         twin = self._with(shape, None)
-        vars(twin).update(value=self.value, sign=self.sign)  # already copied and checked
+        vars(twin).update(value=self.value, sign=self.sign, labels=self.labels)  # already copied and checked
         return twin
 
     def _with(self, shape: Shape, value: Any) -> Parameter:
         declared = dict.fromkeys(self.declared, True)
-        return Parameter(self.name, shape, value, **declared, convert=self.convert, between=self.between)
+        twin = Parameter(self.name, shape, value, **declared, convert=self.convert, between=self.between)
+        return twin.plain or twin  # type: ignore[return-value]
 
     def _check(self) -> None:
         found = self.value.shape
@@ -233,16 +316,33 @@ def _interval(between: Any, title: str) -> tuple[float, float]:
 class Number(Expression):
     """An exact number. A float stands for its shortest decimal, so 0.1 is 1/10; ±inf stays a float."""
 
+    args, depth = (), 1
+    decimal: float | None  # the float that stands for it, if one does
+
     def __init__(self, number: Any) -> None:
-        if isinstance(number, numbers.Rational):
-            self.number: Any = Fraction(int(number.numerator), int(number.denominator))
+        fields = vars(self)
+        if (isinstance(number, float) and number == number) or (type(number) is int and abs(number) < 2**53):
+            fields.update(decimal=float(number) + 0.0, degree=0)
+        elif isinstance(number, numbers.Rational):
+            exact = Fraction(int(number.numerator), int(number.denominator))
+            fields.update(number=exact, decimal=_as_decimal(exact), degree=0)
         else:
-            rounded = float(as_value(number, "A number"))
-            self.number = rounded if math.isinf(rounded) else Fraction(repr(rounded))
-        super().__init__()
+            fields.update(decimal=float(as_value(number, "A number")) + 0.0, degree=0)
+
+    @cached_property
+    def number(self) -> Any:
+        assert self.decimal is not None
+        if self.decimal.is_integer() and abs(self.decimal) < 2**53:
+            return Fraction(int(self.decimal))
+        return self.decimal if math.isinf(self.decimal) else Fraction(repr(self.decimal))
+
+    def reciprocal(self) -> Number:
+        """1 over a decimal."""
+        return Number.scalar(**_reciprocal(self.decimal))
 
     def find_sign(self) -> signs.Sign:
-        return frozenset({(self.number > 0) - (self.number < 0)})
+        number: Any = self.number if self.decimal is None else self.decimal
+        return signs.POSITIVE if number > 0 else signs.NEGATIVE if number < 0 else signs.ZERO
 
     def find_degree(self) -> float:
         return 0
@@ -251,13 +351,28 @@ class Number(Expression):
         return self.number
 
     def numeric(self, *values: Value) -> Value:
-        return np.asarray(float(self.number))
+        return np.asarray(float(self.number) if self.decimal is None else self.decimal)
+
+
+def _as_decimal(exact: Fraction) -> float | None:
+    if exact.denominator == 1 and abs(exact.numerator) < 2**53:
+        return float(exact)
+    if pow(10, 400, exact.denominator) or abs(exact) > 1e308:
+        return None
+    return float(exact) if Fraction(repr(float(exact))) == exact else None
+
+
+@lru_cache(maxsize=256)  # a loop divides by the same few numbers
+def _reciprocal(decimal: float) -> dict[str, Any]:
+    return vars(Number(1 / Number(decimal).number))
 
 
 class Constant(Expression):
     """An array with no name, dense or sparse."""
 
     def __init__(self, data: Any) -> None:
+        if is_pandas(data):
+            self.labels = tuple(data.axes)
         self.value = as_value(data, "An array in an expression")
         super().__init__()
 
@@ -311,22 +426,33 @@ def size(dim: Dim) -> Expression:
 
 
 def as_expression(item: Any) -> Expression:
+    """A plain expression, which can enter a tree."""
     if isinstance(item, Expression):
-        return item
-    if isinstance(item, numbers.Real):
+        return item if item.plain is None else item.plain
+    if isinstance(item, float | int | numbers.Real):
         return Number(item)
     if isinstance(item, sympy.Expr):
         from convexkit.expressions.symbolic import from_sympy
 
         return from_sympy(item)
     if isinstance(item, list | tuple) and any(isinstance(entry, Expression | list | tuple) for entry in item):
-        return _from_entries([as_expression(entry) for entry in item])
+        return _from_entries(stacked_rows(item)[0])
+    if holds_expressions(item):
+        return as_expression(np.asarray(item).tolist())
     if not (sp.issparse(item) or hasattr(item, "__array__") or isinstance(item, list | tuple | range)):
         raise InputError(
             f"Expected an expression, a number or an array; found the {type(item).__name__} {item!r:.70}."
         )
     array = Constant(item)
     return array if array.shape else Number(array.value)
+
+
+def holds_expressions(item: Any) -> bool:
+    """Whether it is an array, Series or frame with expressions among its entries."""
+    if not (is_pandas(item) or isinstance(item, np.ndarray)):
+        return False
+    entries = np.asarray(item)
+    return entries.dtype == object and any(isinstance(entry, Expression) for entry in entries.flat)
 
 
 def _from_entries(entries: list[Expression]) -> Expression:

@@ -10,9 +10,11 @@ import sympy
 
 from convexkit.errors import InputError
 from convexkit.expressions import signs
-from convexkit.expressions.base import Expression
+from convexkit.expressions.base import RECURRENT, Expression
 from convexkit.expressions.shapes import Dim, Shape, agree, count, describe, formula, from_formula, is_known
 from convexkit.expressions.values import Value, dense, spread
+
+LONGEST_TRIANGLE = 10_000
 
 
 class LinearMap(Expression):
@@ -54,6 +56,46 @@ class Sum(LinearMap):
 
     def adjoint(self, i: int, weight: Expression) -> Expression:
         return along(weight, self.axis, self.args[0].shape)
+
+
+class Cumsum(LinearMap):
+    """Running totals along an axis, or with `backward`, from its end."""
+
+    def __init__(self, arg: Expression, axis: int, backward: bool = False) -> None:
+        self.axis = axis
+        super().__init__(arg, axis=axis, backward=backward)
+
+    def find_sign(self) -> signs.Sign:
+        return signs.of_sum(self.args[0].sign)
+
+    def numeric(self, *values: Value) -> Value:
+        turn = (slice(None),) * self.axis + (slice(None, None, -1 if self.options["backward"] else 1),)
+        return np.cumsum(dense(values[0])[turn], self.axis)[turn]
+
+    def triangle(self) -> sp.csr_array:
+        """The matrix that acts along the axis."""
+        if (n := self.dims[self.axis]) > LONGEST_TRIANGLE:
+            raise InputError(
+                f"{self.brief()} would need a triangular matrix of {n:,} rows, past the limit of "
+                f"{LONGEST_TRIANGLE:,}; give the running total a variable, and tie it by its differences."
+            )
+        lower = sp.csr_array(np.tri(n, dtype=bool), dtype=float)
+        return sp.csr_array(lower.T) if self.options["backward"] else lower
+
+    def partial(self, i: int, *values: Value) -> Value:
+        if self.ndim == 1:
+            return self.triangle()
+        factors = self.triangle(), sp.eye_array(self.dims[1 - self.axis])
+        return sp.kron(*factors[:: 1 - 2 * self.axis], format="csr")
+
+    def adjoint(self, i: int, weight: Expression) -> Expression:
+        return Cumsum(weight, self.axis, not self.options["backward"])
+
+    def printed(self, printer: Any) -> Any:
+        name = "tailsum" if self.options["backward"] else "cumsum"
+        axis = f", {self.axis}" * (self.ndim == 2)
+        forms = f"{name}({{0}}{axis})", rf"\operatorname{{{{{name}}}}}\left({{0}}{axis}\right)"
+        return printer.fill(forms, *self.args)
 
 
 class Broadcast(LinearMap):
@@ -125,6 +167,25 @@ class Diag(LinearMap):
 class Index(LinearMap):
     """z[index], as in NumPy."""
 
+    place: int | None = None  # in the flattened z, for one entry that `entry` made
+
+    @classmethod
+    def entry(cls, z: Any, index: tuple[int, ...]) -> Index:
+        """z[index] for whole numbers that are in range and not negative, at the speed that loops need."""
+        place = index[0] if len(index) == 1 else index[0] * z.shape[1] + index[1]
+        return cls.scalar(
+            args=(z,), options={"index": index}, place=place, depth=z.depth + 1, degree=z.degree
+        )
+
+    @classmethod
+    def of(cls, z: Expression, index: tuple[Any, ...]) -> Index:
+        if not index or len(index) != len(z.shape) or z.depth >= RECURRENT:
+            return cls(z, index=index)
+        for k, n in zip(index, z.shape, strict=True):
+            if type(k) not in (int, np.int64) or type(n) is not int or not 0 <= k < n:
+                return cls(z, index=index)
+        return cls.entry(z, tuple(map(int, index)))
+
     def find_shape(self) -> Shape:
         (arg,), index = self.args, self.options["index"]
         try:
@@ -145,6 +206,18 @@ class Index(LinearMap):
 
     def numeric(self, *values: Value) -> Value:
         return np.asarray(dense(values[0])[self.options["index"]])
+
+    def partial(self, i: int, *values: Value) -> Value:
+        sources = self.sources()
+        shape = sources.size, self.args[0].size
+        return sp.csr_array((np.ones(sources.size), sources, np.arange(sources.size + 1)), shape)
+
+    def sources(self) -> np.ndarray:
+        """Each entry's place in the flattened argument, at a cost that follows the entries taken."""
+        dims = self.args[0].dims
+        grids = np.broadcast_arrays(*(_counting(self.args[0], axis) for axis in range(len(dims))))
+        taken = [np.ravel(grid[self.options["index"]]) for grid in grids]
+        return np.ravel_multi_index(taken, dims) if dims and self.size else np.zeros(self.size, int)
 
     def adjoint(self, i: int, weight: Expression) -> Expression:
         return Scatter(weight, shape=self.args[0].shape, index=self.options["index"])
@@ -195,6 +268,12 @@ class Concatenate(LinearMap):
                 )
         return (*first.shape[:axis], self._length(self.args), *first.shape[axis + 1 :])
 
+    def partial(self, i: int, *values: Value) -> Value:
+        if self.options["axis"]:
+            return super().partial(i)
+        start = sum(arg.size for arg in self.args[:i])
+        return sp.eye_array(self.size, self.args[i].size, k=-start, format="csr")
+
     def paired_sizes(self) -> list[tuple[Dim, Dim]]:
         other = 1 - self.options["axis"]
         return [(arg.shape[other], self.shape[other]) for arg in self.args if arg.ndim == 2]
@@ -207,7 +286,10 @@ class Concatenate(LinearMap):
         return weight[(slice(None),) * self.options["axis"] + (part,)]
 
     def _length(self, args: tuple[Expression, ...]) -> Dim:
-        return from_formula(sympy.Add(*(formula(arg.shape[self.options["axis"]]) for arg in args)))
+        lengths = tuple(arg.shape[self.options["axis"]] for arg in args)
+        return (
+            sum(map(int, lengths)) if is_known(lengths) else from_formula(sympy.Add(*map(formula, lengths)))
+        )
 
 
 def checked_axis(axis: Any, arg: Expression) -> int | None:
@@ -237,6 +319,13 @@ def unbroadcast(weight: Expression, shape: Shape) -> Expression:
     if axes:
         weight = Sum(weight, axes[0] if len(axes) == 1 else None)
     return weight if weight.ndim == len(shape) else Reshape(weight, shape=shape)
+
+
+def _counting(z: Expression, axis: int) -> np.ndarray:
+    """0, 1, … along an axis of z."""
+    if (_counting, axis) not in z.memo:
+        z.memo[_counting, axis] = np.indices(z.dims, sparse=True)[axis]
+    return z.memo[_counting, axis]
 
 
 def _indexed(shape: Shape, index: tuple[Any, ...]) -> Shape:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,7 +39,7 @@ def from_formula(size: sympy.Expr) -> Dim:
 
 def count(shape: Shape) -> Dim:
     """The number of entries."""
-    return from_formula(sympy.Mul(*map(formula, shape)))
+    return math.prod(map(int, shape)) if is_known(shape) else from_formula(sympy.Mul(*map(formula, shape)))
 
 
 def is_known(shape: Shape) -> bool:

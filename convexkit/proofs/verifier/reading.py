@@ -175,6 +175,8 @@ def _apply(program: Program, node: Any, *args: P) -> P:
             return total([arg.broadcast(node.dims) for arg in args])
         case nodes.Sum:
             return z.sum(node.axis)
+        case nodes.Cumsum:
+            return program.multiply(P.constant(node.partial(0)), z.reshape(z.size), matrix=True)
         case nodes.Broadcast:
             return z.broadcast(node.dims)
         case nodes.Reshape:

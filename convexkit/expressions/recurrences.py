@@ -1,0 +1,141 @@
+"""Long affine recurrences, such as s = 0.999 s + u[t], as states tied by equalities.
+
+Written out, step t has t terms, and a year of hours has 38 million. With a variable for the steps, the
+problem is as sparse as the loop that wrote it, and no coefficient is rounded.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse.linalg as spla
+
+from convexkit.expressions.arithmetic import Add, Multiply, plus
+from convexkit.expressions.base import RECURRENT, Expression
+from convexkit.expressions.blocks import shaped
+from convexkit.expressions.constraint import Constraint
+from convexkit.expressions.derivatives import Layout, values_at
+from convexkit.expressions.leaves import Variable, variables_of
+from convexkit.expressions.linear import Cumsum, Scatter
+from convexkit.expressions.shapes import is_known
+
+STATE, RULE = "_state", "_state_rule"  # the variable and the constraint that are added
+
+MANY = 200  # steps that are used twice, past which they become states
+LONGEST = 500  # entries of a running total that is written out
+FIRST = 8  # steps that are short enough as they are
+STRIDE = 16  # the depth at which a step becomes a state, though it is used only once
+
+
+class Lifted(NamedTuple):
+    replacements: dict[Expression, Expression]
+    state: Variable
+    steps: list[Expression]  # what the states equal, each in earlier ones
+
+
+def lifted(roots: Sequence[Expression]) -> Lifted | None:
+    """None if there is no long recurrence under the roots."""
+    uses = _uses(roots)
+    deep = any(node.depth > RECURRENT and node.degree == 1 for node in uses)
+    totals = any(map(_is_long_total, uses))
+    if not (deep or totals or sum(count > 1 for count in uses.values()) > MANY):
+        return None
+    order = _in_order(roots, uses)
+    chosen = _steps(order, uses)
+    if not deep and len(chosen) <= MANY:
+        chosen = set(filter(_is_long_total, chosen))
+    if not chosen:
+        return None
+    state, start = Variable(STATE, sum(node.size for node in chosen)), 0
+    new: dict[Expression, Expression] = {}
+    steps = []
+    for node in order:
+        args = [new.get(arg, arg) for arg in _children(node)]
+        new[node] = plus(*args) if _extends(node) else node.rebuild(args)
+        if node in chosen:
+            own = shaped(state[start : start + node.size], node.dims) if node.shape else state[start]
+            steps.append(_one_step(new[node], own) if _is_long_total(node) else new[node])
+            new[node], start = own, start + node.size
+    return Lifted(new, state, steps)
+
+
+def completed(point: Mapping[str, Any], rule: Constraint) -> np.ndarray:
+    """The states that go with the other variables' values: the rule is triangular, and affine in them."""
+    variables = variables_of(rule.function)
+    layout, state = Layout(variables), next(v for v in variables if v.name == STATE)
+    values = values_at([rule.function], {**point, STATE: np.zeros(state.dims)})
+    J = layout.jacobians([rule.function], values)[rule.function][:, layout.places[state]]
+    return spla.spsolve_triangular(J.tocsr(), -values[rule.function])
+
+
+def _extends(node: Expression) -> bool:
+    return type(node) is Add and node.before is not None
+
+
+def _children(node: Any) -> tuple[Expression, ...]:
+    return (node.before, node.last) if _extends(node) else node.args
+
+
+def _is_long_total(node: Expression) -> bool:
+    return (
+        type(node) is Cumsum and node.degree == 1 and is_known(node.shape) and node.dims[node.axis] > LONGEST
+    )
+
+
+def _uses(roots: Sequence[Expression]) -> Counter[Expression]:
+    """How often each node is used, but for those like x[i] and 3x[i], of which loops make the most."""
+    uses: Counter[Expression] = Counter()
+    stack = list(roots)
+    while stack:
+        node = stack.pop()
+        kind = type(node)
+        if not node.degree or (kind is not Add and not node.shape and node.depth <= 2 + (kind is Multiply)):
+            continue
+        if node in uses:
+            uses[node] += 1
+        elif node.depth > 1:
+            uses[node] = 1
+            stack += _children(node)
+    return uses
+
+
+def _in_order(roots: Sequence[Expression], uses: Mapping[Expression, int]) -> list[Expression]:
+    """Each of those nodes after its children."""
+    order, seen = [], set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            order.append(node)
+        elif node in uses and node not in seen:
+            seen.add(node)
+            stack += [(node, True), *((child, False) for child in _children(node))]
+    return order
+
+
+def _steps(order: list[Expression], uses: Mapping[Expression, int]) -> set[Expression]:
+    """The nodes that would become states."""
+    chosen = set()
+    generation: dict[Expression, int] = {}  # the most nodes that are used twice, on a path down from it
+    depth: dict[Expression, int] = {}  # down to the nearest state
+    for node in order:
+        children = _children(node)
+        generation[node] = (uses[node] > 1) + max(generation.get(z, 0) for z in children)
+        depth[node] = max(depth.get(z, 3) + (k > 0 or not _extends(node)) for k, z in enumerate(children))
+        carried = type(node) is Add and (
+            depth[node] > STRIDE or (uses[node] > 1 and generation[node] > FIRST)
+        )
+        wanted = carried or depth[node] > 2 * STRIDE or _is_long_total(node)
+        if wanted and node.degree == 1 and is_known(node.shape):
+            chosen.add(node)
+            depth[node] = 2
+    return chosen
+
+
+def _one_step(total: Any, own: Expression) -> Expression:
+    """sₖ₋₁ + zₖ, for the running totals s of z."""
+    before, after = ((slice(None),) * total.axis + (part,) for part in (slice(None, -1), slice(1, None)))
+    return Scatter(own[before], shape=own.shape, index=after) + total.args[0]

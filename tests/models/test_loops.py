@@ -1,0 +1,142 @@
+"""Loops are gathered into arrays that are exactly the function that was written."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import linprog
+
+import convexkit as ck
+from convexkit.expressions import walk
+
+N = 40
+A = np.random.default_rng(0).normal(size=(N, N)).round(2) * (np.arange(N) % 3 > 0)
+
+# Entry i of a loop, from a vector, a matrix, a scalar and a parameter.
+ENTRIES = [
+    lambda i, v, M, s, p: 0.1 * v[i] + 0.2 * v[i] - M[i, i % 3] + 0.1 + i / 7,
+    lambda i, v, M, s, p: 0.3 * (0.7 * v[i] - (v[i - 1] + 0.9 * s + 2)) - v[i] / (i + 0.3),
+    lambda i, v, M, s, p: p[i] * v[i] + A[i] @ v - ck.sum(M[i, :]) + M[i][1] + M.T[2, i],
+    lambda i, v, M, s, p: (A @ v)[i] + (sp.csr_array(A[:2, :3]) @ M[i])[1] + p @ v,
+    lambda i, v, M, s, p: A[i, 1] * v[i] * v[i - 1] + (v[i] - i) ** 2 * s,
+    lambda i, v, M, s, p: ck.exp(v[i] / 3) - ck.log(1 + M[i, 0] ** 2) + ck.huber(v[i] - s, 0.5),
+    lambda i, v, M, s, p: ck.norm(M[i] - i) + ck.maximum(v[i], 0, s) + ck.sum_squares(M[i]),
+    lambda i, v, M, s, p: 0.5 * (M[i] * [1, 2, 3] + v[i]) - v[:3],
+    lambda i, v, M, s, p: A[i : i + 1, :3] @ M[:3, :2] + s,
+    lambda i, v, M, s, p: s if i % 2 else ck.Variable(f"z{i}") + 1,
+]
+
+
+def leaves():
+    p = ck.Parameter("p", N, np.linspace(-1, 2, N))
+    return ck.Variable("v", N), ck.Variable("M", (N, 3)), ck.Variable("s"), p
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_gathering_keeps_the_value(entry):
+    names = leaves()
+    rows = [entry(i, *names) for i in range(N)]
+    problem = ck.minimize(sum(ck.sum(row) for row in rows), {"rows": [row <= 1 for row in rows]})
+    random = np.random.default_rng(1)
+    point = {name: random.normal(size=v.shape) for name, v in problem.variables.items()}
+    expected = np.array([row.evaluate(point) for row in rows])
+    np.testing.assert_allclose(problem.constraints["rows"].lhs.evaluate(point).ravel(), expected.ravel())
+    assert problem.objective.evaluate(point) == pytest.approx(expected.sum())
+    assert len(list(walk(*problem.expressions))) < 4 * N
+
+
+@given(st.lists(st.integers(1, 99), min_size=N, max_size=N))
+def test_no_coefficient_is_rounded(numbers):
+    x, k = ck.Variable("x", N), [n / 10 for n in numbers]
+    problem = ck.minimize(
+        ck.sum(k[i] * (0.1 * x[i] + 0.2 * x[i]) + x[i] / k[i] + k[i] for i in range(N)),
+        {"floor": [x[i] - 0.1 - 0.2 >= 0 for i in range(N)]},
+    )
+    tenths = [Fraction(n, 10) for n in numbers]
+    exact = sum((t * Fraction(3, 10) + 1 / t) * Fraction(3, 10) + t for t in tenths)
+    certificate = ck.prove(problem)
+    assert certificate.lower == exact == certificate.upper
+
+
+def test_families_are_labelled_by_their_keys():
+    x = ck.Variable("x", index=["a", "b"], columns=[1, 2, 3])
+    problem = ck.minimize(
+        0,
+        {
+            "pairs": {(i, j): x.loc[i, j] >= j for i in x.index for j in x.columns},
+            "nested": {i: {j: x.loc[i, j] <= 9 for j in [3, 1]} for i in x.index},
+            "vectors": {i: x.loc[i] <= 8 for i in x.index},
+            "listed": (row.sum() <= 20 for row in x),
+            "none": [],
+        },
+    )
+    assert [c.shape for c in problem.constraints.values()] == [(6,), (4,), (2, 3), (2,), (0,)]
+    assert problem.constraints["nested"].labels[2] == "b, 3" == problem.constraints["vectors"].labels[5]
+    assert ck.solve(problem).status == "optimal"
+
+
+def test_a_convex_loop_stays_convex():
+    x, a = ck.Variable("x", N), np.arange(1.0, N + 1)
+    problem = ck.maximize(sum(a[i] * ck.log(x[i]) for i in range(N)), {"budget": sum(x) <= a.sum()})
+    solution = ck.solve(problem)
+    assert solution.status == "optimal"
+    assert solution.primal["x"] == pytest.approx(a)
+    assert ck.dual(problem).closed_form
+
+
+@pytest.mark.parametrize(
+    ("members", "words"),
+    [
+        (lambda x: {"a": x >= 0, "b": x == 1}, "member b, x = 1, has == where"),
+        (lambda x: [x >= 0, True], r"'rows\[1\]' is the plain value"),
+        (lambda x: [x], "is a Variable"),
+        (lambda x: [ck.Variable("X", (2, 2)) >> 0], "semidefinite"),
+    ],
+)
+def test_what_is_no_family_is_named(members, words):
+    with pytest.raises(ck.ConvexkitError, match=words):
+        ck.minimize(0, {"rows": members(ck.Variable("x"))})
+
+
+@pytest.mark.slow
+def test_a_year_long_recurrence():
+    """The cheapest way to end with a unit in store is to buy it all in the last hour."""
+    u, s = ck.Variable("u", 8760, nonneg=True), 0
+    for t in range(8760):
+        s = 0.999 * s + u[t]
+    problem = ck.minimize(ck.sum(u), {"end": s >= 1})
+    solution = ck.solve(problem)
+    assert (solution.status, solution.value) == ("optimal", pytest.approx(1))
+    assert ck.check(problem, {"u": np.eye(1, 8760, 8759)[0]})
+    assert ck.check(problem, {"u": np.eye(1, 8760, 0)[0]}).optimal is False
+    assert "recurrence" in str(s)
+
+
+@pytest.mark.parametrize("form", ["decay", "total", "cumsum", "vector"])
+def test_a_recurrence_that_is_bounded_at_every_step(form):
+    T, keep = 520, 0.99 if form in ("decay", "vector") else 1
+    price, u = np.sin(np.arange(T) / 4), ck.Variable("u", T, bounds=(-1, 1))
+    s, levels = 0, []
+    for t in range(T):
+        levels.append(s := keep * s + (u[t : t + 1] if form == "vector" else u[t]))
+    levels = [ck.cumsum(u)] if form == "cumsum" else levels
+    problem = ck.minimize(price @ u, {"low": [s >= 0 for s in levels], "high": [s <= 3 for s in levels]})
+    L = np.tril(float(keep) ** np.subtract.outer(np.arange(T), np.arange(T)))
+    steps = sp.csr_array(np.linalg.inv(L).round(9))  # u in terms of the levels
+    expected = linprog(price @ steps, sp.vstack([steps, -steps]), np.ones(2 * T), bounds=(0, 3)).fun
+    assert ck.solve(problem).value == pytest.approx(expected)
+    assert "_state" in problem.variables
+
+
+def test_mean_and_cumsum():
+    M, value = ck.Variable("M", ("m", "n")), np.arange(6.0).reshape(2, 3)
+    for axis in (0, 1):
+        assert np.array_equal(ck.cumsum(M, axis).evaluate({"M": value}), value.cumsum(axis))
+        assert np.allclose(M.mean(axis).evaluate({"M": value}), value.mean(axis))
+    x = ck.Variable("x", 3)
+    assert ck.mean(entry for entry in x).evaluate({"x": [1, 2, 6]}) == 3
+    problem = ck.minimize([3, 1, 2] @ x, [ck.cumsum(x) >= [1, 2, 3], x >= 0])
+    assert ck.solve(problem).value == ck.solve(ck.dual(problem)).value == ck.prove(problem).lower == 5
