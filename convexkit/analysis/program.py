@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from convexkit.expressions.derivatives import Layout, values_at
-from convexkit.expressions.values import dense
+from convexkit.analysis.rows import Rows
+from convexkit.expressions.derivatives import Layout
 
 if TYPE_CHECKING:
     from convexkit.problem import Problem
@@ -32,17 +30,14 @@ class Program:
     b: np.ndarray
     equality: np.ndarray
     lower: np.ndarray
-    layout: Layout = field(default_factory=lambda: Layout(()))  # x to and from a point by name
-    rows: Mapping[str, np.ndarray] = field(default_factory=dict)  # each constraint's rows, in its shape
+    rows: Rows = field(default_factory=lambda: Rows([], []))  # the objective's and then these, by name
 
-    def pack_dual(self, dual: Mapping[str, Any]) -> np.ndarray:
-        y = np.zeros(self.b.size)
-        for name, rows in self.rows.items():
-            y[rows] = dual[name]
-        return y
+    @property
+    def layout(self) -> Layout:
+        return self.rows.layout
 
     def unpack_dual(self, y: np.ndarray) -> dict[str, Any]:
-        return {name: y[rows] if rows.ndim else float(y[rows]) for name, rows in self.rows.items()}
+        return self.rows.unpack(np.append(0.0, y))
 
 
 def is_program(problem: Problem) -> bool:
@@ -54,26 +49,17 @@ def as_program(problem: Problem) -> Program | None:
     """None unless `is_program`. A kernel matrix is written out."""
     if not is_program(problem):
         return None
-    layout, (objective, *functions) = Layout(problem.variables.values()), problem.expressions
-    at_zero = values_at(problem.expressions, layout.unpack(np.zeros(layout.size)))
-    weight, jacobians = {objective: float(problem.direction)}, layout.jacobians(functions, at_zero)
-    A = sp.vstack([sp.csr_array((0, layout.size)), *(jacobians[f] for f in functions)], format="csr")
-    A.sum_duplicates()
+    rows = Rows.of(problem, hidden=False)
+    at_zero, weight = rows.tape(np.zeros(rows.layout.size)), rows.pack(problem.direction, {})
+    A = at_zero.jacobian(np.arange(1, rows.size))
     A.eliminate_zeros()
-    ends = np.cumsum([0, *(f.size for f in functions)])
     return Program(
-        P=layout.hessian(weight, at_zero),
-        q=layout.gradient(weight, at_zero),
-        r=problem.direction * float(at_zero[objective]),
+        P=at_zero.hessian(weight),
+        q=at_zero.vjp(weight),
+        r=problem.direction * float(at_zero.F[0]),
         A=A,
-        b=0.0 - np.concatenate([[], *(dense(at_zero[f]).ravel() for f in functions)]),
-        equality=np.repeat(
-            np.array([c.kind == "equality" for c in problem.constraints.values()], bool), np.diff(ends)
-        ),
-        lower=layout.pack({name: 0.0 if v.nonneg else -np.inf for name, v in problem.variables.items()}),
-        layout=layout,
-        rows={
-            name: start + np.arange(f.size).reshape(f.dims)
-            for name, f, start in zip(problem.constraints, functions, ends, strict=False)
-        },
+        b=0.0 - at_zero.F[1:],
+        equality=rows.equality[1:],
+        lower=np.where(rows.signed, 0.0, -np.inf),
+        rows=rows,
     )

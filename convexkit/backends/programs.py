@@ -39,11 +39,6 @@ def outcomes(program: Program, solver: str | None, settings: Settings) -> Iterat
     yield from witnesses
 
 
-def solve_program(program: Program) -> Outcome | None:
-    """The likeliest answer to a convex program, unchecked."""
-    return next(outcomes(program, None, Settings()), None)
-
-
 class _Work:
     """A program, reduced and scaled. Claims are held in the scaled form, where sizes can be compared."""
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from convexkit.analysis.rows import Rows, domain
 from convexkit.backends.polish import polish
 from convexkit.backends.qp import QP, Point, equilibrate
 from convexkit.backends.settings import Settings
-from convexkit.expressions import Constraint, walk
-from convexkit.expressions.derivatives import Jacobians, Layout, values_at
 from convexkit.expressions.values import dense
 from convexkit.problem import Problem
 
@@ -23,20 +22,20 @@ class Smooth:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.layout = Layout(problem.variables.values())
-        domain = [c for node in walk(*problem.expressions) if node.degree > 1 for c in node.domain()]
-        self.constraints = [*problem.constraints.values(), *(c for c in domain if c.function.degree)]
-        self.roots = [problem.objective, *(c.function for c in self.constraints)]
-        self.lower = self.layout.pack({k: 0.0 if v.nonneg else -np.inf for k, v in problem.variables.items()})
-        self.entries = [_entries(c) for c in self.constraints]
-        owner = np.repeat(np.arange(len(self.constraints)), [entries.size for entries in self.entries])
-        self.equality = np.array([c.kind == "equality" for c in self.constraints], bool)[owner]
-        self.affine = np.array(
-            [c.function.is_affine and c.kind != "semidefinite" for c in self.constraints], bool
-        )[owner]
-        self.domain = owner >= len(problem.constraints)
-        self.fixed: Jacobians = {}  # those of the affine parts, which are the same at every x
+        stated = Rows.of(problem, hidden=False).stated
+        self.problem, self.all = problem, Rows(stated, problem.variables.values(), domain(stated))
+        L, self.layout = self.all, self.all.layout
+        self.lower = np.where(L.signed, 0.0, -np.inf)
+        present = L.equality | L.inequality
+        for term, c in zip(stated[1:], problem.constraints.values(), strict=True):
+            for side in (side for side in (c.lhs, c.rhs) if side.is_constant):
+                L.part(present, term)[...] &= np.isfinite(dense(side.value))
+        self.entrywise = np.flatnonzero(present)
+        owners = [np.full(term.function.dims[0], L.span[term].start) for term in L.semidefinite]
+        owner = np.concatenate([self.entrywise, *owners])
+        self.equality, self.domain = L.equality[owner], L.hidden[owner]
+        self.affine = ~(L.curved | L.bent)[owner]
+        self._tape = L.tape(np.zeros(self.layout.size))
         self._last: Expansion | None = None
 
     def at(self, x: np.ndarray) -> "Expansion":
@@ -45,55 +44,31 @@ class Smooth:
         return self._last
 
 
-def _entries(constraint: Constraint) -> np.ndarray:
-    if constraint.kind == "semidefinite":
-        return np.arange(constraint.function.dims[0])
-    present = np.ones(constraint.function.dims, bool)
-    for side in (constraint.lhs, constraint.rhs):
-        if side.is_constant:
-            present &= np.isfinite(dense(side.value))
-    return np.flatnonzero(present)
-
-
 class Expansion:
     """The functions and their derivatives at one x, each worked out when it is first wanted."""
 
     def __init__(self, smooth: Smooth, x: np.ndarray) -> None:
-        self.smooth, self.x = smooth, x
-        self._values = values_at(smooth.roots, smooth.layout.unpack(x))
-        self._frames: list[np.ndarray | None] = []  # the eigenvectors of each semidefinite constraint
-        self.objective = smooth.problem.direction * float(self._values[smooth.roots[0]])
-        rows = [np.zeros(0)]
-        for constraint, entries in zip(smooth.constraints, smooth.entries, strict=True):
-            F, frame = dense(self._values[constraint.function]), None
-            if constraint.kind == "semidefinite" and np.isfinite(F).all():
-                F, frame = np.linalg.eigh((F + F.T) / 2)
-            elif constraint.kind == "semidefinite":
-                F, frame = np.full(len(F), np.nan), np.eye(len(F))
-            rows.append(F.ravel()[entries])
-            self._frames.append(frame)
-        self.rows = np.concatenate(rows)
+        self.smooth, self.x, self.tape = smooth, x, smooth._tape.at(x)
+        F, L = self.tape.F, smooth.all
+        self.objective = smooth.problem.direction * float(F[0])
+        spectra = [_spectrum(L.part(F, term)) for term in L.semidefinite]
+        self._frames = {term: V for term, (_, V) in zip(L.semidefinite, spectra, strict=True)}
+        self.rows = np.concatenate([F[smooth.entrywise], *(values for values, _ in spectra)])
         self.defined = bool(np.isfinite(self.objective) and np.isfinite(self.rows).all())
 
     @cached_property
     def gradient(self) -> np.ndarray:
-        return self.smooth.layout.gradient(
-            {self.smooth.roots[0]: self.smooth.problem.direction}, self._values
-        )
+        return self.tape.vjp(self.smooth.all.pack(self.smooth.problem.direction, {}))
 
     @cached_property
     def jacobian(self) -> sp.csr_array:
-        functions = self.smooth.roots[1:]
-        found = self.smooth.layout.jacobians(functions, self._values, self.smooth.fixed)
-        self.smooth.fixed = {node: J for node, J in found.items() if node.is_affine}
-        blocks = [
-            # An eigenvalue changes by vᵀ·dF·v.
-            (found[f] if entries.size == f.size else found[f][entries])
-            if V is None
-            else sp.csr_array(np.einsum("ik,jk->kij", V, V).reshape(len(V), -1)) @ found[f]
-            for f, entries, V in zip(functions, self.smooth.entries, self._frames, strict=True)
+        L, J = self.smooth.all, self.tape.jacobian(self.smooth.entrywise)
+        blocks = [  # An eigenvalue changes by vᵀ·dF·v.
+            sp.csr_array(np.einsum("ik,jk->kij", V, V).reshape(len(V), -1))
+            @ self.tape.jacobian(np.arange(L.size)[L.span[term]])
+            for term, V in self._frames.items()
         ]
-        return sp.vstack([sp.csr_array((0, self.x.size)), *blocks], format="csr")
+        return sp.vstack([J, *blocks], format="csr") if blocks else J
 
     @property
     def differentiable(self) -> bool:
@@ -103,24 +78,20 @@ class Expansion:
 
     def hessian(self, y: np.ndarray, weight: float = 1.0) -> sp.csr_array:
         """∇²(weight·f₀ + yᵀf)."""
-        weights: dict = {self.smooth.roots[0]: weight * self.smooth.problem.direction}
-        for function, multiplier in zip(self.smooth.roots[1:], self._multipliers(y), strict=True):
-            weights[function] = weights.get(function, 0) + multiplier
-        return self.smooth.layout.hessian(weights, self._values)
+        return self.tape.hessian(self._multipliers(y, weight))
 
     def dual(self, y: np.ndarray) -> dict[str, Any]:
         """The multipliers by name; those of the domains are dropped."""
-        pairs = zip(self.smooth.problem.constraints, self._multipliers(y), strict=False)
-        return {name: value if value.ndim else float(value) for name, value in pairs}
+        return self.smooth.all.unpack(self._multipliers(y, 0.0))
 
-    def _multipliers(self, y: np.ndarray) -> list[np.ndarray]:
-        multipliers = []
-        for c, entries, V in zip(self.smooth.constraints, self.smooth.entries, self._frames, strict=True):
-            own, y = np.split(y, [entries.size])
-            multiplier = np.zeros(c.function.dims)
-            np.put(multiplier, entries, own)
-            multipliers.append(multiplier if V is None else (V * own) @ V.T)
-        return multipliers
+    def _multipliers(self, y: np.ndarray, weight: float) -> np.ndarray:
+        L, entrywise = self.smooth.all, self.smooth.entrywise
+        full = L.pack(weight * self.smooth.problem.direction, {})
+        full[entrywise], y = np.split(y, [entrywise.size])
+        for term, V in self._frames.items():
+            own, y = np.split(y, [len(V)])
+            full[L.span[term]] = np.ravel((V * own) @ V.T)
+        return full
 
     def scales(self) -> tuple[float, np.ndarray]:
         """The sizes of f₀ and of each row, by which they are divided so that their units do not matter."""
@@ -134,6 +105,10 @@ class Expansion:
         H, J, x = self.hessian(y), self.jacobian, self.x
         bounds = self.smooth.lower, np.full(x.size, np.inf)
         return QP(H, self.gradient - H @ x, J, J @ x - self.rows, self.smooth.equality, *bounds)
+
+
+def _spectrum(M: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.linalg.eigh(M) if np.isfinite(M).all() else (np.full(len(M), np.nan), np.eye(len(M)))
 
 
 def newton(

@@ -17,12 +17,17 @@ import scipy.sparse as sp
 from convexkit.atoms import InMetric, QuadForm
 from convexkit.checks.tolerances import finite
 from convexkit.expressions import Add, Expression, Gram, LinearMap, MatMul, Multiply, Variable, walk
-from convexkit.expressions.derivatives import Layout, partials, values_at
+from convexkit.expressions.derivatives import Layout, values_at
 from convexkit.expressions.values import Value, dense, stored
 
 ByNode = dict[Any, Any]
 
 TINY = 4096  # entries: below this, a dense product beats the overhead of a sparse one
+
+
+def partials(node: Expression, values: ByNode) -> list[tuple[Expression, Value]]:
+    at = [values[arg] for arg in node.args]
+    return [(arg, node.partial(i, *at)) for i, arg in enumerate(node.args) if arg.degree]
 
 
 class Tape:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from convexkit.duals.bounds import global_optimum
 from convexkit.errors import InputError
 from convexkit.expressions import Constraint, Expression, walk
-from convexkit.expressions.derivatives import Layout, values_at
+from convexkit.expressions.derivatives import Layout, Tape, values_at
 from convexkit.expressions.notation import symbol
 from convexkit.expressions.values import dense
 from convexkit.formats import as_problem
@@ -82,7 +82,7 @@ class Scene:
         self.report, self.value, self.dual = solution.report, float(solution.value), solution.dual
         self.x = self.layout.pack(solution.primal)
         self.values = values_at(problem.expressions, solution.primal)
-        self.jacobians = self.layout.jacobians(problem.expressions, self.values)
+        self.jacobian = cache(lambda f: Tape(self.layout, [f], values=self.values).jacobian())
 
     @cached_property
     def is_optimal(self) -> bool:
@@ -107,7 +107,7 @@ class Scene:
         return [names[k] for k in range(self.layout.size)]
 
     def slopes(self, f: Expression) -> np.ndarray:
-        return np.nan_to_num(self.jacobians[f].toarray(), posinf=0, neginf=0)
+        return np.nan_to_num(self.jacobian(f).toarray(), posinf=0, neginf=0)
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -190,7 +190,7 @@ class Scene:
         if node.is_constant:
             return np.broadcast_to(dense(node.value), shape)
         if node.is_affine:
-            return dense(self.values[node]) + (self.jacobians[node] @ (points - self.x).T).T.reshape(shape)
+            return dense(self.values[node]) + (self.jacobian(node) @ (points - self.x).T).T.reshape(shape)
         if node.broadcasts:
             return node.numeric(
                 *(np.expand_dims(found[a], tuple(range(1, 1 + node.ndim - a.ndim))) for a in node.args)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from convexkit.expressions import Conjugate, Parameter, Sum, Variable, as_expression
-from convexkit.expressions.derivatives import pull_back, values_at
+from convexkit.expressions.derivatives import Tape, values_at
 from convexkit.results import Point
 from convexkit.testing.laws import Broken, Inapplicable, close, holds, refutation, shown
 from convexkit.testing.specimen import Specimen
@@ -76,7 +76,8 @@ def _probes(free: Specimen) -> Iterator[tuple[np.ndarray, Point]]:
 def _subgradient(free: Specimen, s: np.ndarray, x: Point) -> Point | None:
     if not s.any():
         return {name: np.zeros_like(z) for name, z in x.items()}
-    pulled = pull_back({free.atom: free.atom.curvature * s}, values_at([free.atom], x))
+    tape = Tape(free.layout, [free.atom], values=values_at([free.atom], x))
+    pulled = tape.pull({free.atom: np.ravel(free.atom.curvature * s)})
     u = {v: pulled[v].reshape(v.dims) for v in free.variables}
     if all(np.isfinite(part).all() for part in u.values()):
         return {v.name: (part + part.T) / 2 if v.symmetric else part for v, part in u.items()}
