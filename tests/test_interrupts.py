@@ -2,13 +2,20 @@
 
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 
+import highspy
+import numpy as np
 import pytest
+import scipy.sparse as sp
 
+import convexkit as ck
 from convexkit import deadline
+from convexkit.backends import clarabel
 from convexkit.interrupts import in_process, in_thread, lingering
 
 FOREVER = 600  # seconds
@@ -56,3 +63,79 @@ def test_a_process_is_killed_at_the_deadline():
 def test_with_no_interpreter_to_start_the_call_is_made_here(monkeypatch):
     monkeypatch.setattr(sys, "executable", "/no/such/python")
     assert in_process(os.getpid) == os.getpid()
+
+
+def sparse_rows(m, n, entries):
+    rng = np.random.default_rng(0)
+    return sp.random_array((m, n), density=entries / n, rng=rng, data_sampler=rng.standard_normal).tocsr()
+
+
+def hard_lp(n=10_000):
+    x = ck.Variable("x", n)
+    return ck.minimize(np.cos(np.arange(n)) @ x, [sparse_rows(n // 2, n, 20) @ x <= 1, x >= 0, x <= 5])
+
+
+def hard_qp(n=20_000):
+    x = ck.Variable("x", n)
+    return ck.minimize(ck.sum_squares(x - 1), [sparse_rows(n, n, 10) @ x <= 1])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("build", [hard_lp, hard_qp])
+def test_a_hard_problem_is_stopped(build):
+    assert ck.solve(build(), time_limit=1).status == "stopped"
+    assert "time limit" in ck.prove(build(), time_limit=0.5).reasons["lower"]
+
+
+@contextmanager
+def stopped_by_ctrl_c(when):
+    """The block must end by the SIGINT that is sent as soon as `when()` holds."""
+
+    def press():
+        while not over.wait(0.01):
+            if when():
+                return os.kill(os.getpid(), signal.SIGINT)
+
+    over = threading.Event()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Thread(target=press).start()
+            yield
+    finally:
+        over.set()
+        for thread in lingering():
+            thread.join()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verb", [ck.solve, ck.prove])
+def test_ctrl_c_stops_highs_itself(verb, monkeypatch):
+    running, run = [], highspy.Highs.run
+    monkeypatch.setattr(highspy.Highs, "run", lambda highs: running.append(highs) or run(highs))
+    with stopped_by_ctrl_c(lambda: running and running[0].getRunTime() > 0.2):
+        verb(hard_lp(4000))
+    assert running[0].getModelStatus().name in ("kInterrupt", "kTimeLimit")
+
+
+@pytest.mark.slow
+def test_ctrl_c_stops_clarabel_itself(monkeypatch):
+    results, result = [], clarabel._result
+    monkeypatch.setattr(clarabel, "_result", lambda solver: results.append(result(solver)))
+    with stopped_by_ctrl_c(lingering):
+        clarabel.run(
+            sp.eye_array(1200),
+            np.ones(1200),
+            sparse_rows(1200, 1200, 10),
+            -np.ones(1200),
+            [("NonnegativeConeT", 1200)],
+            {"verbose": False},
+        )
+    assert results[0].status == "CallbackTerminated"
+
+
+def test_ctrl_c_kills_a_process(monkeypatch):
+    children, start = [], subprocess.Popen.__enter__
+    monkeypatch.setattr(subprocess.Popen, "__enter__", lambda child: children.append(child) or start(child))
+    with stopped_by_ctrl_c(lambda: children and children[0].stdin.closed):
+        in_process(time.sleep, FOREVER)
+    assert children[0].wait() < 0

@@ -2,7 +2,7 @@
 
 import io
 import re
-import warnings
+import threading
 from collections.abc import Sequence
 from html import unescape
 from xml.etree.ElementTree import tostring
@@ -12,6 +12,7 @@ from latex2mathml.converter import convert_to_element
 from markupsafe import Markup
 
 from convexkit.errors import InputError
+from convexkit.quiet import ignoring
 from convexkit.teaching.blocks import Picture, Section
 
 _WORDS = re.compile(r"\\text\{((?:\\.|[^\\}])*)\}")
@@ -43,6 +44,9 @@ def mathml(latex: str) -> Markup:
     return Markup(tostring(math, encoding="unicode", short_empty_elements=False))
 
 
+_SAVING = threading.Lock()  # Two threads in `rc_context` would restore each other's settings for good.
+
+
 def svg(picture: Picture) -> Markup | None:
     """None for a picture that the problem does not have."""
     from matplotlib import rc_context
@@ -53,8 +57,12 @@ def svg(picture: Picture) -> Markup | None:
         picture.draw(ax=figure.add_subplot())
     except InputError:
         return None
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "convexkit"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts set the text
+    # The browser's fonts set the text, so no glyph is missing.
+    with (
+        _SAVING,
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "convexkit"}),
+        ignoring("Glyph .* missing"),
+    ):
         figure.savefig(
             file, format="svg", dpi=150, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
         )
