@@ -19,7 +19,7 @@ from cvxpy.tests import solver_test_helpers, test_constant_atoms
 import convexkit as ck
 
 ARGUMENTS = {"socp_3": [(0,), (1,)], "sdp_1": [("min",), ("max",)]}
-AGREES = 1e-3  # the optima are given to about four digits; what is "optimal" must also agree with its dual
+AGREES = 5e-3  # some optima are given to two decimals; what is "optimal" must also agree with its dual
 
 
 def of_atoms() -> Iterator[tuple[str, cp.Problem, float]]:

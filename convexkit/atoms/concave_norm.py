@@ -12,10 +12,12 @@ from convexkit.atoms.power import Power, exponent
 from convexkit.atoms.reduction import Reduction, kept
 from convexkit.errors import InputError
 from convexkit.expressions import Conjugate, Constraint, Expression, Number, Sum, as_expression, signs
+from convexkit.expressions.alignment import along_axis
 from convexkit.expressions.atom import CONCAVE
 from convexkit.expressions.printing import Printed, Printer
 
 
+@along_axis
 def pnorm(x: Any, p: Any = 2, axis: int | None = None, keepdims: bool = False) -> Expression:
     """(Σ |x|ᵖ)^(1/p) over all entries or along an axis. For p < 1 it is concave, on the domain x ≥ 0."""
     x, p = as_expression(x), np.inf if p in ("inf", "Inf") else p

@@ -7,13 +7,16 @@ import numpy as np
 import scipy.sparse as sp
 import sympy
 
+from convexkit.atoms.functions import cumsum
 from convexkit.atoms.reduction import Reduction
 from convexkit.expressions import Conjugate, Expression, Sum, as_expression, signs
+from convexkit.expressions.alignment import along_axis
 from convexkit.expressions.atom import CONVEX
 from convexkit.expressions.shapes import Shape
 from convexkit.expressions.values import Value
 
 
+@along_axis
 def cummax(x: Any, axis: int = 0) -> Expression:
     """The largest entry so far, along the axis."""
     return CumMax(x, axis) if (x := as_expression(x)).shape else x
@@ -49,9 +52,7 @@ class CumMax(Reduction):
 
     def conjugate(self, s: Expression, *u: Any) -> Conjugate:
         """Each weight sₖ is shared out among the entries up to the k-th."""
-        triangle = sp.csr_array(np.tri(self.dims[self.axis or 0], dtype=bool))
-        sums = (u[0] - s) @ triangle.T if self.axis else triangle @ (u[0] - s)
-        return Conjugate(0, [u[0] >= 0, sums >= 0, Sum(u[0] - s, self.axis) == 0])
+        return Conjugate(0, [u[0] >= 0, cumsum(u[0] - s, self.axis or 0) >= 0, Sum(u[0] - s, self.axis) == 0])
 
     def cvxpy(self, model: Any, *args: Any) -> Any:
         return model.cp.cummax(args[0], self.axis or 0)

@@ -24,6 +24,7 @@ from convexkit.expressions import (
     is_bound,
     signs,
 )
+from convexkit.expressions.alignment import aligned, along_axis, has_axes
 from convexkit.expressions.atom import CONCAVE
 from convexkit.expressions.linear import checked_axis, expand
 from convexkit.expressions.printing import Printed, Printer
@@ -31,8 +32,11 @@ from convexkit.expressions.shapes import broadcast, describe
 from convexkit.expressions.values import dense
 
 
+@along_axis
 def geo_mean(x: Any, p: Any = None, *, axis: int | None = None, keepdims: bool = False) -> Expression:
     """(Π xᵢ^pᵢ)^(1/Σp), for x ≥ 0 and weights p ≥ 0, by default equal. A matrix is read column by column."""
+    if p is not None and np.ndim(x) == 1 and has_axes(x, p):
+        (x, p), _ = aligned(x, p)
     z = x = as_expression(x)
     w, along = as_expression(1 if p is None else p), checked_axis(axis, x)
     if p is not None:
@@ -56,11 +60,12 @@ def inv_prod(value: Any) -> Expression:
 
 def PowCone3D(x: Any, y: Any, z: Any, alpha: Any) -> Constraint:
     """|z| ≤ x^α·y^(1−α) with x, y ≥ 0, entry by entry, for 0 < α < 1."""
-    x, y, z, alpha = map(as_expression, (x, y, z, alpha))
+    alpha = as_expression(alpha)
     if not isinstance(alpha, Number | Constant) or not np.all((alpha.value > 0) & (alpha.value < 1)):
         raise InputError(f"A power cone's alpha is {alpha.brief()}; give numbers strictly between 0 and 1.")
     if np.ptp(a := dense(alpha.value)) == 0:
         return Abs(z) <= GeoMean(x, y, p=exponent(Number(a.flat[0])))
+    x, y, z = map(as_expression, aligned(x, y, z)[0] if has_axes(x, y, z) else (x, y, z))
     shape = (x + y + z + alpha).dims
     pairs, a = vstack(reshape(expand(part, shape), -1) for part in (x, y)), np.broadcast_to(a, shape).ravel()
     mean = GeometricMean(pairs, np.array([a, 1 - a]), axis=0)

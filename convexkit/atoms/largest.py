@@ -20,22 +20,26 @@ from convexkit.expressions import (
     is_bound,
     signs,
 )
+from convexkit.expressions.alignment import along_axis
 from convexkit.expressions.atom import CONCAVE, CONVEX
 from convexkit.expressions.linear import expand
 from convexkit.expressions.shapes import Shape
 from convexkit.expressions.values import dense
 
 
+@along_axis
 def sum_largest(x: Any, k: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
     """The sum of the k largest entries. A fraction in k takes that share of the next one."""
     return kept(SumLargest(x, k, axis), as_expression(x), axis, keepdims)
 
 
+@along_axis
 def sum_smallest(x: Any, k: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
     """The sum of the k smallest entries. A fraction in k takes that share of the next one."""
     return kept(SumSmallest(x, k, axis), as_expression(x), axis, keepdims)
 
 
+@along_axis
 def cvar(x: Any, beta: Any, axis: int | None = None, keepdims: bool = False) -> Expression:
     """The mean of the largest share 1 − beta of the entries: the conditional value at risk of losses x."""
     beta = as_expression(beta)

@@ -53,7 +53,7 @@ class AbsPower(Atom):
 
 class PowerRatio(Perspective):
     far_slopes = (-np.inf, np.inf)
-    even = True
+    even = definite = True
 
     def __init__(self, z: Any, t: Any, p: Any) -> None:
         self.p = self.homogeneous = Fraction(p)
@@ -78,13 +78,9 @@ class PowerRatio(Perspective):
         return 0 * z * t if z.sign == signs.ZERO and t.nonneg else self
 
     def cvxpy(self, model: Any, *args: Any) -> Any:
-        cp, bound = model.cp, model.bound(self)
+        bound = model.bound(self)
         z, t, r = model.flat(self, *args, bound)
-        model.require(
-            cp.SOC(r + t, cp.vstack([2 * z, r - t]), axis=0)
-            if self.p == 2
-            else cp.PowCone3D(r, t, z, float(1 / self.p))
-        )
+        model.require_mean(r, t, z, 1 / self.p)
         return bound
 
     def symbolic(self, *z: Any) -> Any:
@@ -120,13 +116,9 @@ class GeoMean(Perspective):
         return z**self.p * t ** (1 - self.p) if any(a.is_constant and a.positive for a in self.args) else self
 
     def cvxpy(self, model: Any, *args: Any) -> Any:
-        cp, bound = model.cp, model.bound(self)
+        bound = model.bound(self)
         z, t, r = model.flat(self, *args, bound)
-        model.require(
-            cp.SOC(z + t, cp.vstack([2 * r, z - t]), axis=0)
-            if self.p == 0.5
-            else cp.PowCone3D(z, t, r, float(self.p))
-        )
+        model.require_mean(z, t, r, self.p)
         return bound
 
     def symbolic(self, *z: Any) -> Any:

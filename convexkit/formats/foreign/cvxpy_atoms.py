@@ -21,8 +21,6 @@ from convexkit.errors import InputError
 from convexkit.expressions import Broadcast, Concatenate, Expression, Number, as_expression
 from convexkit.formats.foreign.cvxpy_arrays import along_axis, broadcast, matrices, moved, shaped, tags, taken
 
-MAX_CUMSUM = 10_000  # Its matrix is a full triangle.
-
 Rule = Callable[..., Expression]
 
 
@@ -145,16 +143,6 @@ def _running(operation: Callable[[Expression, int], Expression]) -> Rule:
     )
 
 
-def _cumsum(z: Expression, across: int) -> Expression:
-    if (n := z.dims[across]) > MAX_CUMSUM:
-        raise InputError(
-            f"CVXPY's cumsum over {n:,} entries is past the limit of {MAX_CUMSUM:,}; "
-            "give the sums a variable s, with s[1:] == s[:-1] + x[1:]."
-        )
-    triangle = as_expression(sp.csr_array(np.tri(n, dtype=bool)))
-    return z @ triangle.T if across else triangle @ z
-
-
 def _by_matrix(node: Any, *args: Expression) -> Expression:
     """A map that is linear in one argument, by CVXPY's own matrix for it, which goes column by column."""
     moving = [k for k, z in enumerate(args) if not z.is_constant] or [len(args) - 1]
@@ -199,7 +187,7 @@ RULES: dict[str, Rule] = {
     "Concatenate": _concatenate,
     "Sum": _reduction(ours.sum),
     "Trace": lambda _, z: ours.trace(z),
-    "cumsum": _running(_cumsum),
+    "cumsum": _running(ours.cumsum),
     "cummax": _running(CumMax),
     **dict.fromkeys(("diag_vec", "diag_mat"), lambda node, z: ours.diag(z, node.k)),
     **dict.fromkeys(("kron", "conv", "convolve", "upper_tri"), _by_matrix),
