@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from convexkit.analysis.curvature import convexity
 from convexkit.analysis.program import as_program, is_program
 from convexkit.analysis.recognition import recognise
 from convexkit.atoms import Power, SumSquares
-from convexkit.backends import programs
+from convexkit.backends import matrix_inequalities, programs
 from convexkit.backends.answer import Answer, Named
 from convexkit.backends.settings import Settings
 from convexkit.errors import InputError
@@ -66,7 +67,7 @@ def _convex(
     if solver == "cvxopt" and smooth:
         yield from _local(problem, solver, start, 1, settings)
     try:
-        conic = import_module("convexkit.backends.conic").Conic(problem)
+        conic = _conic(problem)
         objection = None if conic.suits(solver) else "it lacks the cones that these atoms need"
     except NoConicForm as error:
         objection = str(error).split(". ck.solve")[0]
@@ -78,6 +79,12 @@ def _convex(
         yield from _local(problem, "cvxopt", start, 1, settings)
     if solver == "scipy" or (solver is None and (objection or conic.program.q.size <= 300)):
         yield from _local(problem, "scipy", start, 2, settings)
+
+
+def _conic(problem: Problem) -> Any:
+    if matrix_inequalities.applies(problem):
+        return matrix_inequalities.MatrixInequalities(problem)
+    return import_module("convexkit.backends.conic").Conic(problem)
 
 
 def _local(

@@ -20,7 +20,7 @@ class Attempt(NamedTuple):
 
     def run(self, given: QP, scaling: Scaling, settings: Settings, cones: Cones | None = None) -> Claim:
         """The solver's claim, in scaled terms, where sizes can be compared."""
-        direct = self.solver == "clarabel" if cones else self.solver in SOLVERS
+        direct = self.solver in ("clarabel", "semidefinite") if cones else self.solver in SOLVERS
         options = {
             **self.options,
             **({"cones": cones} if cones else {}),

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexkit.analysis.program import Program
-from convexkit.backends import attempts, clarabel
+from convexkit.backends import attempts, clarabel, semidefinite
 from convexkit.backends.answer import Outcome
 from convexkit.backends.cones import Cones, refine
 from convexkit.backends.polish import denoised
@@ -31,12 +31,11 @@ def outcomes(program: Program, cones: Cones, solver: str | None, settings: Setti
         x, y, _ = scaling.outward(Point(*map(denoised, point)))
         return Outcome(name, x, y * present)
 
-    plan = attempts.chosen(attempts.CLARABEL, solver)
-    if solver is None and block > LARGEST_BLOCK:
-        plan = attempts.both_ways("scs")[:1] + (plan if block <= 2 * LARGEST_BLOCK else [])
+    plan = _plan(qp, cones) if solver is None else attempts.chosen(attempts.CLARABEL, solver)
     for attempt in plan:
         name, claim = attempt.solver, attempt.run(given, scaling, settings, cones)
-        if not isinstance(claim, Point) and name != "clarabel" and block <= LARGEST_BLOCK:
+        ours = name == "semidefinite"
+        if not (isinstance(claim, Point) or ours or name == "clarabel") and block <= LARGEST_BLOCK:
             # CVXPY keeps no rays.
             name, claim = "clarabel", clarabel.solve(qp, settings, cones)
             claim = None if isinstance(claim, Point) else claim
@@ -44,17 +43,30 @@ def outcomes(program: Program, cones: Cones, solver: str | None, settings: Setti
             case Farkas(y):
                 yield Outcome(name, None, None if y is None else denoised(y) * scaling.rows * present)
             case Descent(direction):
-                inside = clarabel.solve(replace(qp, P=0 * qp.P, q=0 * qp.q), settings, cones)
+                flat = replace(qp, P=0 * qp.P, q=0 * qp.q)
+                inside = (semidefinite.solve if ours else clarabel.solve)(flat, settings, cones)
                 if isinstance(inside, Point):
                     for ray in _descents(qp, cones, direction, settings):
                         yield outcome(name, inside)._replace(y=None, ray=ray * scaling.columns)
             case Point():
+                if ours:  # Its point is strictly inside the cones, and Newton's method is slow there.
+                    x, y, _ = scaling.outward(claim)
+                    yield Outcome(name, x, y * present)
                 refined = _refined(qp, cones, claim, settings)
-                yield outcome(name, refined)
-                if refined is not claim and attempt is plan[0]:  # Newton's method may have left a cone.
+                if refined is not claim or not ours:
+                    yield outcome(name, refined)
+                if refined is not claim and attempt is plan[0] and not ours:  # It may have left a cone.
                     yield outcome(name, claim)
                 scaling = scaling.balanced(claim)
                 qp = scaling.apply(given)
+
+
+def _plan(qp: QP, cones: Cones) -> list[attempts.Attempt]:
+    block = max(cones.semidefinite, default=0)
+    others = attempts.both_ways("scs")[:1] * (block > LARGEST_BLOCK)
+    others += attempts.CLARABEL * (block <= 2 * LARGEST_BLOCK)
+    ours = attempts.both_ways("semidefinite") * (semidefinite.size(qp, cones) <= semidefinite.LARGEST)
+    return ours + others if semidefinite.leads(qp, cones) else others[:1] + ours + others[1:]
 
 
 def _refined(qp: QP, cones: Cones, point: Point, settings: Settings) -> Point:
@@ -67,6 +79,8 @@ def _refined(qp: QP, cones: Cones, point: Point, settings: Settings) -> Point:
 def _descents(qp: QP, cones: Cones, direction: np.ndarray, settings: Settings) -> Iterator[np.ndarray]:
     """The solver's direction, and then the nearest d with Pd = 0 and −Ad in the cones, exact to rounding."""
     yield denoised(direction, 1e-7)
+    if max(cones.semidefinite, default=0) > LARGEST_BLOCK:
+        return
     curved = qp.P[np.diff(qp.P.indptr) > 0]
     A, cones = sp.vstack([curved, qp.A], format="csr"), replace(cones, zero=cones.zero + curved.shape[0])
     identity, rows = sp.eye_array(direction.size, format="csr"), np.arange(A.shape[0])

@@ -6,8 +6,9 @@ import numpy as np
 
 from convexkit.atoms.functions import quad_form
 from convexkit.expressions import Constraint, Expression, Parameter, Variable
-from convexkit.formats.files import FilePath
+from convexkit.formats.files import FilePath, as_path
 from convexkit.formats.mps import Model, read_model
+from convexkit.formats.sdpa import read_sdpa
 from convexkit.problem import Problem, maximize, minimize
 
 
@@ -18,7 +19,12 @@ class RowNames(tuple[str, ...]):
 
 
 def read(path: FilePath) -> Problem:
-    """The problem in an MPS or QPS file: one vector `x`, and constraints `eq`, `le`, `ge`, `lb` and `ub`."""
+    """The problem in an MPS or QPS file: one vector `x`, and constraints `eq`, `le`, `ge`, `lb` and `ub`.
+
+    A name that ends in .dat-s is a semidefinite program in SDPA's format, with constraints `block_1`, …
+    """
+    if as_path(path).name.lower().removesuffix(".gz").endswith(".dat-s"):
+        return read_sdpa(path)
     return from_model(read_model(path))
 
 

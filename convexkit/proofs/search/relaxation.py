@@ -16,13 +16,11 @@ from scipy.sparse.csgraph import connected_components
 from convexkit import deadline
 from convexkit.proofs.search.balance import balancing
 from convexkit.proofs.search.flat import Flat, middles
-from convexkit.proofs.search.floats import Units, clarabel_solution, in_units, units
+from convexkit.proofs.search.floats import MAX_ORDER, Units, clarabel_solution, in_units, units
 from convexkit.proofs.verifier import cones
 from convexkit.proofs.verifier.numbers import Unproved
 from convexkit.proofs.verifier.polynomials import Polynomials, concatenate
 from convexkit.proofs.verifier.semidefinite import is_semidefinite
-
-MAX_ORDER = 120  # of a semidefinite matrix: Clarabel's memory grows as its fourth power
 
 
 @dataclass(frozen=True)
@@ -197,9 +195,7 @@ def _form(cone: cones.Cone, count: int, size: int) -> _Form:
             T = sp.block_diag([np.array([[1, 1], [1, -1]]) / 2, rest])
             theirs, inward = ("SecondOrderConeT", T.shape[0]), np.eye(1, T.shape[0])[0]
         case _:
-            if (n := math.isqrt(size)) > MAX_ORDER:
-                raise Unproved(f"a semidefinite matrix has order {n}; the limit is {MAX_ORDER}")
-            i, j = np.tril_indices(n)
+            i, j = np.tril_indices(n := math.isqrt(size))
             weights, places = np.where(i == j, 0.5, 0.5**0.5), np.arange(len(i))
             T = sp.coo_array((np.tile(weights, 2), (np.tile(places, 2), np.r_[i * n + j, j * n + i])))
             theirs, inward = ("PSDTriangleConeT", n), 1.0 * (i == j)

@@ -1,0 +1,34 @@
+"""Semidefinite programs by our own interior-point method, which keeps their blocks and sparsity."""
+
+from convexkit.backends.cones import Cones
+from convexkit.backends.qp import QP, Claim
+from convexkit.backends.semidefinite import interior
+from convexkit.backends.semidefinite.forms import DualForm
+from convexkit.backends.settings import Settings
+
+LARGEST = 10_000  # rows of the Newton matrix, which is dense: 800 MB
+QUICK = 3000  # and those up to which a step takes about a second
+
+
+def size(qp: QP, cones: Cones) -> float:
+    """The rows of the Newton matrix in the better form; infinite if there are other cones, or no blocks."""
+    if cones.second_order or cones.exponential or cones.power or not cones.semidefinite:
+        return float("inf")
+    return min(qp.q.size + cones.zero, float("inf") if qp.P.nnz else DualForm(qp, cones).size or 1)
+
+
+def leads(qp: QP, cones: Cones, least: float = 1e6) -> bool:
+    """Whether it beats Clarabel, which factors a dense matrix with a row for each entry of a block.
+
+    Below `least` operations, Clarabel's compiled code wins.
+    """
+    work, rows = sum((n * (n + 1) / 2) ** 3 for n in cones.semidefinite), size(qp, cones)
+    return rows <= QUICK and work > max(least, rows**3 / 30)
+
+
+def solve(qp: QP, settings: Settings, cones: Cones) -> Claim:
+    form = DualForm(qp, cones)
+    if qp.P.nnz or not 0 < form.size < qp.q.size + cones.zero:
+        return interior.solve(qp, settings, cones)
+    dual, its_cones, offset = form.program(cones)
+    return form.back(interior.solve(dual, settings, its_cones, offset))

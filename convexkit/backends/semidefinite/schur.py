@@ -1,0 +1,102 @@
+"""The blocks of a semidefinite program, and each one's part of the matrix Mᵢⱼ = tr(AᵢWAⱼW) of a Newton step.
+
+No n²×n² matrix is formed for a large block. Following Fujisawa, Kojima and Nakata, the Aⱼ with few entries
+are paired entry by entry, and only the others are multiplied out.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import scipy.sparse as sp
+
+from convexkit.backends.cones import Cones, unfolding
+
+SMALL = 10  # the order up to which blocks are stacked, and W ⊗ W is written out
+CHUNK = 2**18  # numbers in one temporary array
+ENTRY_COST = 100  # multiplications in a matrix product that take as long as pairing two entries
+
+
+class Stack:
+    """Blocks of one order, as an array of matrices. An inequality is a block of order 1."""
+
+    def __init__(self, A: sp.csr_array, b: np.ndarray, starts: Sequence[int], n: int) -> None:
+        self.shape = (len(starts), n, n)
+        self.rows = (np.array(starts)[:, None] + np.arange(n * (n + 1) // 2)).ravel()
+        self.unfold = sp.kron(sp.eye_array(len(starts)), unfolding(n), format="csr")
+        self.A, self.b = self.unfold @ A[self.rows], (self.unfold @ b[self.rows]).reshape(self.shape)
+        self.At = sp.csr_array(self.A.T)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """Σ xⱼAⱼ"""
+        return (self.A @ x).reshape(self.shape)
+
+    def adjoint(self, Y: np.ndarray) -> np.ndarray:
+        return self.At @ Y.ravel()
+
+    def add_to(self, M: np.ndarray, W: np.ndarray) -> None:
+        k, n, _ = self.shape
+        squares = np.einsum("kac,kbd->kabcd", W, W).reshape(k, n * n, n * n)
+        K = sp.bsr_array((squares, np.arange(k), np.arange(k + 1)), shape=(k * n * n,) * 2)
+        M += (self.At @ (K.tocsr() @ self.A)).toarray()
+
+
+class Block(Stack):
+    """One large block."""
+
+    def __init__(self, A: sp.csr_array, b: np.ndarray, start: int, n: int) -> None:
+        super().__init__(A, b, [start], n)
+        triangle = sp.csr_array(A[self.rows].T)
+        counts = np.diff(triangle.indptr)
+        used = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
+        pairs = np.minimum(np.cumsum([0, *counts[used]]), self.rows.size) ** 2
+        products = n * n * (ENTRY_COST / 4 + 2.0 * np.minimum(2 * counts[used], n))
+        split = np.argmin(ENTRY_COST * pairs + np.cumsum([0, *products[::-1]])[::-1])
+        self.thin, thick = used[:split], used[split:]
+        self.thick = [(chunk, *_supports(self.At[thick[chunk]], n)) for chunk in _chunks(thick.size, n * n)]
+        places = np.unique(triangle[self.thin].indices)
+        self.i, self.j = (index[places] for index in np.tril_indices(n))
+        # Two entries of triangles pair to (WᵢₖWⱼₗ + WᵢₗWⱼₖ) times their weights.
+        weights = np.where(self.i == self.j, np.sqrt(0.5), 1)
+        self.entries = sp.csc_array(triangle[self.thin][:, places] * weights)
+        self.used, self.whole = used, self.At[used]
+        if self.whole.nnz > used.size * n * n / 8:
+            self.whole = self.whole.toarray()
+
+    def add_to(self, M: np.ndarray, W: np.ndarray) -> None:
+        (W,), n, split = W, self.shape[1], self.thin.size
+        part = np.zeros((self.used.size,) * 2)
+        for chunk in _chunks(self.i.size, self.i.size):
+            left, right = W[:, self.i[chunk]], W[:, self.j[chunk]]
+            paired = left[self.i] * right[self.j] + left[self.j] * right[self.i]
+            part[:split, :split] += self.entries[:, chunk] @ (self.entries @ paired).T
+        for chunk, support, places, values in self.thick:
+            A, rows = np.zeros((*support.shape, support.shape[1])), W[support]
+            A[places] = values
+            part[:, split:][:, chunk] = self.whole @ (rows.mT @ (A @ rows)).reshape(-1, n * n).T
+        part[split:, :split] = part[:split, split:].T
+        M[np.ix_(self.used, self.used)] += part
+
+
+def stacks(A: sp.csr_array, b: np.ndarray, cones: Cones) -> list[Stack]:
+    """The inequalities and the semidefinite blocks."""
+    orders = np.array([*[1] * cones.nonneg, *cones.semidefinite])
+    lengths = orders * (orders + 1) // 2
+    starts = cones.zero + np.cumsum(lengths) - lengths
+    small = [Stack(A, b, starts[orders == n], n) for n in np.unique(orders[orders <= SMALL])]
+    return small + [Block(A, b, starts[k], orders[k]) for k in np.flatnonzero(orders > SMALL)]
+
+
+def _supports(matrices: sp.csr_array, n: int) -> tuple[np.ndarray, tuple[np.ndarray, ...], np.ndarray]:
+    """For flat n×n matrices: the rows that each uses, padded to one length, and its entries within those."""
+    entries = matrices.tocoo()
+    k, (i, j) = entries.row, np.divmod(entries.col, n)
+    used = np.zeros((matrices.shape[0], n), bool)
+    used[k, i] = True
+    rank = used.cumsum(axis=1) - 1
+    support = np.argsort(~used, axis=1, kind="stable")[:, : rank.max() + 1]
+    return support, (k, rank[k, i], rank[k, j]), entries.data
+
+
+def _chunks(count: int, width: int) -> Iterator[slice]:
+    step = max(CHUNK // max(width, 1), 1)
+    return (slice(start, start + step) for start in range(0, count, step))
