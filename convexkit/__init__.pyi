@@ -73,6 +73,7 @@ from .formats.foreign.highs import from_highs as from_highs
 from .formats.foreign.matrices import from_cvxopt as from_cvxopt
 from .formats.foreign.matrices import from_linprog as from_linprog
 from .formats.models import read as read
+from .formats.typed import parse as parse
 from .problem import Problem as Problem
 from .problem import maximize as maximize
 from .problem import minimize as minimize

@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 
 Problem = Annotated[
-    str, Argument(metavar="PROBLEM", help="A registered name, an MPS or QPS file, or file.py:name.")
+    str, Argument(metavar="PROBLEM", help="A registered name, a model's file, a typed .txt, or file.py:name.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Stop after this long.")]

@@ -3,6 +3,7 @@
 import difflib
 import json
 import math
+import re
 import runpy
 import sys
 import traceback
@@ -21,12 +22,12 @@ POINT = {"format": "convexkit.point", "version": 1}
 
 
 def load_problem(source: str, note: Note, *, symbolic: bool = False) -> Problem:
-    """A registered name (on its sample data unless `symbolic`), an MPS or QPS file, or file.py:name."""
+    """A registered name (on its sample data unless `symbolic`), a model or text file, or file.py:name."""
     script, _, name = source.rpartition(":")
     if script.endswith(".py") or source.endswith(".py"):
         return _from_script(*((script, name) if script.endswith(".py") else (source, "")))
     if Path(source).exists() and not (Path(source).is_dir() and source in ck.problems.names()):
-        return ck.read(source)
+        return _from_text(source) if source.lower().endswith(".txt") else ck.read(source)
     if source not in (names := ck.problems.names()):
         close = difflib.get_close_matches(source, names) or [name for name in names if source in name]
         raise InputError(
@@ -39,6 +40,17 @@ def load_problem(source: str, note: Note, *, symbolic: bool = False) -> Problem:
     if problem.parameters:
         note(f"{source} is taken on its sample data")
     return problem
+
+
+def _from_text(path: str) -> Problem:
+    """A problem as on a slide, unless the file holds MPS."""
+    if re.search(r"^ROWS\s*$", read_text(path, errors="replace"), re.MULTILINE | re.IGNORECASE):
+        return ck.read(path)
+    text = read_text(path)
+    try:
+        return ck.parse(text)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _from_script(path: str, name: str) -> Problem:
