@@ -8,11 +8,10 @@ from typing import Any
 from convexkit.analysis.algebra import simplify
 from convexkit.analysis.recognition import recognise
 from convexkit.analysis.terms import ONE, content
-from convexkit.derivation.cases import cases
+from convexkit.derivation.casework import Cases, cases
 from convexkit.derivation.gradients import Subgradient, gradients
 from convexkit.derivation.pricing import finite, multiplier, pairing
 from convexkit.derivation.steps import Line, joined
-from convexkit.derivation.worksheet import Cases
 from convexkit.expressions import Constraint, Expression, Variable, walk
 from convexkit.expressions.layout import MAX_LINES, table
 from convexkit.expressions.notation import Written

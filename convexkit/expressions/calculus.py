@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import sys
 import traceback
 from collections.abc import Callable
@@ -37,31 +38,44 @@ class _Exhausted(BaseException):
     """Not an Exception, so that SymPy does not catch it."""
 
 
+@dataclass
+class Budget:
+    """Function calls, which several pieces of work share."""
+
+    left: float
+
+    def spend(self, work: Callable[[], T], most: float = math.inf) -> T | None:
+        """work(), or None if SymPy fails at it, or it takes more than `most` or than is left."""
+        left = allowed = min(self.left, most)
+
+        def count(frame: Any, event: str, arg: Any) -> Any:
+            nonlocal left
+            left -= 1 if event == "call" else 0.1  # a line, so that a long loop counts too
+            # Python swallows what is raised as a generator is closed, and then stops tracing.
+            if left < 0 and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+                raise _Exhausted
+            # Following lines doubles the time, so it is done only where SymPy has long loops with no call.
+            return count if "ntheory" in frame.f_code.co_filename else None
+
+        previous = sys.gettrace()
+        sys.settrace(count)
+        try:
+            return work()
+        except (_Exhausted, InputError):  # the second for a result that our nodes cannot write
+            return None
+        except Exception as error:  # SymPy gives up through errors of every class, but one of ours is a fault
+            *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__", "").startswith("convexkit"):
+                raise
+            return None
+        finally:
+            sys.settrace(previous)
+            self.left -= allowed - left
+
+
 def bounded(work: Callable[[], T], budget: int = BUDGET) -> T | None:
     """work(), or None if SymPy fails at it or runs past the budget."""
-    left: float = budget
-
-    def count(frame: Any, event: str, arg: Any) -> Any:
-        nonlocal left
-        left -= 1 if event == "call" else 0.1  # a line, so that a long loop counts too
-        # Python swallows what is raised as a generator is closed, and then stops tracing.
-        if left < 0 and not frame.f_code.co_flags & inspect.CO_GENERATOR:
-            raise _Exhausted
-        return count
-
-    previous = sys.gettrace()
-    sys.settrace(count)
-    try:
-        return work()
-    except (_Exhausted, InputError):  # the second for a result that our nodes cannot write
-        return None
-    except Exception as error:  # SymPy gives up through errors of every class, but one of ours is a fault
-        *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").startswith("convexkit"):
-            raise
-        return None
-    finally:
-        sys.settrace(previous)
+    return Budget(budget).spend(work)
 
 
 @cache

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 import sympy
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 from sympy import Rational, sqrt
 
 import convexkit as ck
+from convexkit.derivation import casework
 
 x, y = ck.Variable("x"), ck.Variable("y")
 
@@ -101,3 +102,129 @@ def test_a_projection_agrees_with_scipy(numbers):
 def test_refusals(problem, message):
     with pytest.raises(ValueError, match=message):
         cases(problem)
+
+
+def typed(text):
+    return cases(ck.parse(text))
+
+
+def kinds(text):
+    return {tuple(case.primal.values()): case.kind for case in typed(text).kept}
+
+
+def test_symbols_are_plain_and_each_case_has_its_condition():
+    c, worked = sympy.Symbol("c"), cases(ck.minimize((x - ck.Parameter("c")) ** 2, [x >= 0]))
+    found = [(case.primal["x"], case.dual["lambda_1"], case.value, case.when) for case in worked.kept]
+    assert found == [(c, 0, 0, c >= 0), (0, -2 * c, c**2, c <= 0)] and worked.best is None
+    assert "kept when c ≤ 0" in str(worked)
+
+
+def test_a_division_by_a_parameter_is_a_condition():
+    a, b = sympy.symbols("a b")
+    worked = typed("min a x^2 + b x given a, b")
+    assert (worked.best.primal["x"], worked.best.when) == (-b / (2 * a), sympy.Ne(a, 0))
+    assert worked.kept[1].when == sympy.Eq(a, 0) & sympy.Eq(b, 0) and not worked.optima
+
+
+@pytest.mark.parametrize("a", [0.3, 1 / 3, 0.123456789])
+def test_a_bound_exponent_is_its_number(a):
+    best = cases(ck.parse("max x^a y^(1-a) s.t. 2x + 5y <= 100, x, y > 0 given 0 < a < 1").bind(a=a)).best
+    assert [float(v) for v in best.primal.values()] == pytest.approx([50 * a, 20 * (1 - a)], rel=1e-14)
+    assert float(best.value) == pytest.approx((50 * a) ** a * (20 - 20 * a) ** (1 - a))
+
+
+def test_cases_that_cannot_occur_are_skipped():
+    worked = typed("max 3x + 5y s.t. x <= 4, 2y <= 12, 3x + 2y <= 18, x, y >= 0")
+    assert len(worked) == 1 + 5 + 8 and not worked.irregular  # of ten pairs of lines, two are parallel
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("min x + y s.t. x^2 + y^2 = 2", {(-1, -1): "minimum", (1, 1): "maximum"}),
+        ("max x + y s.t. x^2 + y^2 = 2", {(-1, -1): "minimum", (1, 1): "maximum"}),
+        ("min x^2 - y^2", {(0, 0): "saddle"}),
+        ("min xy", {(0, 0): "saddle"}),
+        ("min x^3", {(0,): None}),
+        ("min x^2 - y^4", {(0, 0): None}),
+        ("min -x^2 s.t. -1 <= x <= 2", {(0,): "maximum", (-1,): "minimum", (2,): "minimum"}),
+        # It falls along the wall and rises into the set, so it is no maximum.
+        ("min x - y^2 s.t. x >= 0", {(0, 0): "saddle"}),
+        # These Hessians are indefinite, and the cone is the quadrant.
+        ("min x^2 + 4xy + y^2 s.t. x, y >= 0", {(0, 0): "minimum"}),
+        ("min x^2 - 4xy + y^2 s.t. x, y >= 0", {(0, 0): "saddle"}),
+    ],
+)
+def test_the_second_order_test(text, expected):
+    assert kinds(text) == expected
+
+
+def test_the_cone_and_the_bordered_hessian_are_shown():
+    low = typed("min x + y s.t. x^2 + y^2 = 2").best
+    assert "d = (−t, t)" in str(low) and "[0, −2, −2; −2, 1, 0; −2, 0, 1], with the determinant −8" in str(
+        low
+    )
+
+
+def test_an_irregular_optimum_and_why_kkt_fails():
+    worked = typed("max x s.t. y <= (1-x)^3, x, y >= 0")
+    (point,) = worked.irregular
+    assert not worked.kept and worked.optima == (point,) and point.active == ("lambda_1", "lambda_3")
+    assert (point.primal, point.value) == (
+        {"x": 1, "y": 0},
+        1,
+    ) and "(1, 0) is not in their span" in point.reason
+
+
+def test_an_irregular_point_may_have_multipliers():
+    (corner,) = typed("max x + y s.t. x <= 1, y <= 1, x + y <= 2").irregular
+    assert corner.primal == {"x": 1, "y": 1} and "multipliers exist" in corner.reason
+
+
+def test_a_curve_of_irregular_points_is_searched():
+    (best,) = typed("min x + (y - 2)^2 s.t. x^2 <= 0").optima
+    assert best.primal == {"x": 0, "y": 2}
+
+
+def test_a_case_with_no_derivative_is_dropped():
+    (case,) = (c for c in typed("max sqrt(x) + y s.t. x + 4y <= 2, x, y >= 0") if "lambda_2" in c.active)
+    assert (case.kept, case.reason) == (False, "√x has no derivative there")
+
+
+def test_a_perspective_has_no_kink():
+    assert cases(ck.minimize(ck.quad_over_lin(x, y) + y, [x >= 2])).best.primal == {"x": 2, "y": 2}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "min x^3 - 3x",  # a local minimum, and no bound
+        "min x^2 + (xy - 1)^2",  # 0 is approached
+        "min 1/x^2 + x",  # convex on each side of its pole
+        "min 1/x + x s.t. -2 <= x <= 2",  # bounded, but not closed
+        "min log(x) + (x - 3)^2 s.t. x <= 5",
+        "min x^3 - 6x^2 + 9x + 0.1 (x - 3)^2 + 3x s.t. x > 0, x <= 5",  # the open end is better
+        "max x s.t. y >= x^2, y (y - 1) (y - 2) >= 0",
+        "min x^2 + y^2 (1 - x)^3",  # its only stationary point is a local minimum
+    ],
+)
+def test_no_optimum_is_claimed_where_there_is_none(text):
+    assert not typed(text).optima
+
+
+@given(st.lists(st.integers(-3, 3), min_size=6, max_size=6))
+@settings(max_examples=6)
+def test_the_optimum_of_a_quadratic_on_a_cut_disc_agrees_with_a_grid(k):
+    def f(x, y):
+        return k[0] * x**2 + k[1] * x * y + k[2] * y**2 + k[3] * x + y
+
+    worked = cases(ck.minimize(f(x, y), [x**2 + y**2 <= 4, k[4] * x + k[5] * y <= 1]))
+    u, v = np.meshgrid(*[np.linspace(-2, 2, 801)] * 2)
+    least = f(u, v)[(u**2 + v**2 <= 4) & (k[4] * u + k[5] * v <= 1)].min()
+    assert least - 0.2 < float(worked.optima[0].value) <= least + 1e-9
+
+
+def test_work_is_bounded():
+    hard = ck.parse("min x^7 y^5 + y^6 z^3 - x z^8 + x y z s.t. x^6 + y^8 + z^4 + x y^3 = 3")
+    worked = casework.cases(hard, calls=100_000)
+    assert [case.kept for case in worked] == [None] and not worked.optima and "not every" in str(worked)

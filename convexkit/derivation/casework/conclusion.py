@@ -1,0 +1,129 @@
+"""From the candidates to the optimum, as a book argues it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from convexkit.analysis.curvature import convexity
+from convexkit.derivation.casework.existence import is_bounded, is_compact_in_logs, is_convex
+from convexkit.derivation.casework.inequalities import as_boolean, essential, possible
+from convexkit.derivation.casework.products import approximate
+from convexkit.derivation.casework.search import ONE_STEP, Candidate, Search
+from convexkit.derivation.casework.second_order import second_order
+from convexkit.derivation.casework.system import System, system_of
+from convexkit.derivation.casework.worksheet import CONVEX, Case, Cases
+from convexkit.expressions.calculus import Budget
+from convexkit.expressions.signs import POSITIVE, ZERO
+from convexkit.problem import Problem
+
+WHOLE = 12_000_000  # function calls for all the cases
+
+_COMPACT = "An optimum exists, as the feasible set is compact"
+_CLOSURE = "An optimum exists, as the feasible set is bounded and nothing on its open edge is better"
+_LEVEL = "An optimum exists, as the feasible points that are at least as good form a compact set"
+
+
+def cases(problem: Problem, calls: int = WHOLE) -> Cases:
+    system = system_of(problem)
+    search = Search(system, Budget(calls))
+    spare = Budget(calls // 3)  # so that what was found is not lost for want of the work to conclude
+    convex = convexity(problem)[0]
+    convex = convex or spare.spend(partial(is_convex, system), ONE_STEP // 4) or convex
+    decided = search.complete
+    kept = [_classified(p, system, spare) for p in search.kept]
+    irregular = [spare.spend(partial(search.qualified, p)) or p for p in _distinct(search.irregular())]
+    inner, edges = _distinct([*kept, *irregular]), []
+    if convex and kept and (decided or not all(p.facts.beyond(system.given) for p in kept)):
+        optima, why = _distinct(kept), CONVEX
+    elif search.complete and (optima := spare.spend(partial(_away_from_the_walls, system, inner)) or []):
+        why = _LEVEL
+    else:
+        edges = _distinct([*inner, *search.edges()])[len(inner) :]
+        concluded = spare.spend(partial(_by_existence, system, [*inner, *edges])) if search.complete else None
+        optima, why = concluded or ([], None)
+
+    def written(p: Candidate) -> Case:
+        conditions = p.facts.beyond(system.given)
+        fewest = spare.spend(partial(essential, conditions, system.given), ONE_STEP // 4)
+        return replace(p.case, when=as_boolean(conditions if fewest is None else fewest))
+
+    final = {p.case: written(p) for p in (*kept, *irregular, *edges)}
+    final |= {before.case: final[p.case] for before, p in zip(search.kept, kept, strict=True)}
+    best = spare.spend(partial(_best, system, kept))
+    return Cases(
+        tuple(final.get(case, case) for case in search.cases),
+        problem.direction,
+        convex,
+        tuple(final[p.case] for p in irregular),
+        tuple(final[p.case] for p in edges if p.attained),
+        tuple(final[p.case] for p in optima),
+        best and final[best.case],
+        why,
+    )
+
+
+def _classified(p: Candidate, system: System, budget: Budget) -> Candidate:
+    test = budget.spend(partial(second_order, system, p.case, p.facts), min(ONE_STEP, budget.left / 3))
+    return p if test is None else replace(p, case=replace(p.case, kind=test.kind, second_order=test))
+
+
+def _away_from_the_walls(system: System, inner: Sequence[Candidate]) -> list[Candidate]:
+    tops = _unbeaten(system, inner) if system.walls else []
+    return tops if all(is_compact_in_logs(system, p.facts, p.case.value) for p in tops) else []
+
+
+def _by_existence(system: System, candidates: Sequence[Candidate]) -> tuple[list[Candidate], str | None]:
+    """An optimum is one of the candidates. So if one exists it is the best of them, and else none does."""
+    attained = [p for p in candidates if p.attained]
+    if not attained:
+        return (
+            [],
+            "There is no optimum, as no feasible point is a KKT point, irregular, or without derivatives",
+        )
+    own = "minimum" if system.direction == 1 else "maximum"
+    for p in _unbeaten(system, attained):
+        if p.case.kind not in (own, None) and not p.facts.beyond(system.given):
+            return [], f"There is no optimum, as the best candidate is not a local {own}"
+    tops = [p for p in _unbeaten(system, candidates) if p.attained]
+    if tops and all(is_bounded(system, p.facts, None) for p in tops):
+        return tops, _COMPACT if len(attained) == len(candidates) else _CLOSURE
+    tops = [
+        p
+        for p in tops
+        if is_bounded(system, p.facts, p.case.value) or is_compact_in_logs(system, p.facts, p.case.value)
+    ]
+    return tops, _LEVEL if tops else None
+
+
+def _unbeaten(system: System, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Those that are shown, under their own conditions, to be as good as any other."""
+
+    def may_lose(p: Candidate, rival: Candidate) -> bool:
+        lead = system.direction * (p.case.value - rival.case.value)
+        if not lead.free_symbols and p.facts.sign(lead) != POSITIVE:
+            return False
+        both = p.facts.given_all(rival.facts.beyond(system.given))
+        beaten = both and both.given(lead, POSITIVE)
+        return beaten is not None and (
+            not (new := beaten.beyond(system.given)) or possible(new, system.given)
+        )
+
+    return [p for p in candidates if not any(may_lose(p, rival) for rival in candidates if rival is not p)]
+
+
+def _best(system: System, kept: Sequence[Candidate]) -> Candidate | None:
+    """The KKT point that is best wherever there is one, leaving aside coincidences of the parameters."""
+    usual = [p for p in kept if ZERO not in p.facts.known.values()] or kept
+    tops = _unbeaten(system, usual)
+    return next((p for p in tops if not any(p.facts.beyond(other.facts) for other in usual)), None)
+
+
+def _distinct(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The first of each that share a point and its conditions."""
+    first: dict[object, Candidate] = {}
+    for p in candidates:
+        point = (approximate(v).evalf(30) if v.is_number else v for v in (p.case.primal or {}).values())
+        first.setdefault((*point, frozenset(p.facts.known.items())), p)
+    return list(first.values())
