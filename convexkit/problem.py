@@ -11,6 +11,7 @@ import numpy as np
 import sympy
 from sympy.core.relational import Relational
 
+from convexkit.book import primal_page
 from convexkit.errors import InputError
 from convexkit.expressions import (
     Constant,
@@ -29,7 +30,6 @@ from convexkit.expressions import (
 from convexkit.expressions.binding import bind, infer_sizes, value_for
 from convexkit.expressions.families import Family, is_family
 from convexkit.expressions.labels import Axes, EntryNames, warn_of_two_orders
-from convexkit.expressions.layout import statement
 from convexkit.expressions.leaves import Named
 from convexkit.expressions.notation import Written
 from convexkit.expressions.recurrences import RULE, STATE, completed
@@ -145,9 +145,7 @@ class Problem(Written):
         return ConeModel(self).problem
 
     def written(self, latex: bool) -> str:
-        return statement(
-            self.sense, self.objective, self.constraints, self.variables.values(), latex, named=True
-        )
+        return primal_page(self).written(latex, self.sense)
 
 
 @dataclass(frozen=True, eq=False)

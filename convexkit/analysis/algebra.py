@@ -28,7 +28,6 @@ from convexkit.analysis.terms import (
     is_short_and_plain,
     is_total,
     listed,
-    plain_array,
     scaled,
     split,
     terms_of,
@@ -58,7 +57,9 @@ from convexkit.expressions import (
     size,
 )
 from convexkit.expressions.base import remembered_fold
+from convexkit.expressions.indices import box
 from convexkit.expressions.linear import expand
+from convexkit.expressions.matrices import plain_array
 from convexkit.expressions.printing import SPELT_OUT
 from convexkit.expressions.shapes import Shape, count, is_known
 from convexkit.expressions.values import dense
@@ -256,6 +257,9 @@ def _transposed(z: Expression) -> Expression:
         return matmul(*map(_transposed, reversed(z.args)))
     if isinstance(z, Reshape) and 1 in z.shape:
         return Reshape(z.args[0], shape=z.shape[::-1])
+    if isinstance(z, Scatter) and box(z) is not None:
+        index = (*z.options["index"], slice(None))[1::-1]
+        return z.rebuild([_transposed(z.args[0])], shape=z.shape[::-1], index=index)
     if z.broadcasts and not isinstance(z, Broadcast) and all(arg.ndim != 1 for arg in z.args):
         args = [_transposed(arg) for arg in z.args]
         return normal(z.rebuild(args), args)

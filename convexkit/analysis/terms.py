@@ -23,15 +23,11 @@ from convexkit.expressions import (
     Number,
     Reshape,
     Variable,
-    identity,
-    signs,
     walk,
 )
 from convexkit.expressions.base import remembered, remembered_fold
-from convexkit.expressions.linear import expand
 from convexkit.expressions.printing import SPELT_OUT
 from convexkit.expressions.shapes import Shape, is_known
-from convexkit.expressions.values import stored
 
 ONE: Expression = Number(1)
 ZERO: Expression = Number(0)
@@ -144,26 +140,6 @@ def content(z: Expression) -> Fraction:
         return Fraction(1)
     magnitude = abs(found[0]) if len(set(map(abs, found))) == 1 else Fraction(1)
     return -magnitude if max(found) < 0 else magnitude
-
-
-def plain_array(array: Constant) -> Expression:
-    """An array of one number as that number, and the identity matrix as I."""
-    if array.sign == signs.ZERO:
-        return expand(ZERO, array.shape)
-    entries = stored(array.value).ravel()
-    first, square = entries[0], array.shape == array.shape[:1] * 2
-    if entries[-1] != first or not np.isfinite(first):  # so that ordinary data costs nothing here
-        return array
-    if entries.size == array.size and np.all(entries == first):
-        return expand(Number(first), array.shape)
-    if (
-        square
-        and first
-        and np.all(array.value.diagonal() == first)
-        and np.count_nonzero(entries) == array.dims[0]
-    ):
-        return scaled(Number(first).number, identity(array.dims[0]))
-    return array
 
 
 @remembered

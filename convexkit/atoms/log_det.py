@@ -1,5 +1,6 @@
 """log det Z where Z's symmetric part is positive definite, and its perspective t·log det(Z/t)."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from convexkit.expressions import (
     symmetric_part,
 )
 from convexkit.expressions.atom import CONCAVE
+from convexkit.expressions.condition import Condition
 from convexkit.expressions.printing import Level, Printed, Printer
 from convexkit.expressions.shapes import Shape
 from convexkit.expressions.values import Value, dense
@@ -60,6 +62,10 @@ class OnDefinite(Atom):
 
     def domain(self) -> list[Constraint]:
         return [self.args[0] >> 0, *(t >= 0 for t in self.args[1:])]
+
+    def finite_where(self) -> list[Condition]:
+        Z, *t = (Condition.of(c, strict=True) for c in self.domain())
+        return [*super().finite_where(), replace(Z, when=t[0])] if t else [Z]
 
 
 class LogDet(OnDefinite):

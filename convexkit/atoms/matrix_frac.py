@@ -25,6 +25,7 @@ from convexkit.expressions import (
     symmetric_part,
 )
 from convexkit.expressions.atom import CONVEX
+from convexkit.expressions.condition import Condition
 from convexkit.expressions.printing import Printed, Printer
 from convexkit.expressions.shapes import Dim, Shape, agree, describe
 from convexkit.expressions.values import Value, dense
@@ -101,6 +102,12 @@ class MatrixFrac(Atom):
 
     def domain(self) -> list[Constraint]:
         return [self.args[1] >> 0]
+
+    def finite_where(self) -> list[Condition]:
+        z, H = self.args
+        if _is_identity(z):
+            return [Condition.of(H >> 0, strict=True)]
+        return [Condition.of(H >> 0), Condition(z, "in", H)]
 
     def conjugate(self, s: Expression, *u: Any) -> Conjugate | None:
         (a, B), H = u, self.args[1]

@@ -10,8 +10,10 @@ from convexkit.expressions import (
     Conjugate,
     Constraint,
     Expression,
+    Number,
 )
 from convexkit.expressions.atom import diagonal
+from convexkit.expressions.condition import Condition
 from convexkit.expressions.values import Value, dense, spread
 
 
@@ -64,6 +66,17 @@ class Perspective(Atom):
     def domain(self) -> list[Constraint]:
         z, t = self.args
         return [t >= 0, *(Constraint(z, c.op, c.rhs * t) for c in self.of.domain())]
+
+    def finite_where(self) -> list[Condition]:
+        z, t = self.args
+        found = [Condition.of(c) for c in self.domain()]
+        inside, edge = Condition.of(t >= 0, strict=True), Condition.of(t == 0)
+        found += [Condition(z, c.op, c.rhs * t, inside) for c in self.of.finite_where() if c.strict]
+        # At t = 0, z keeps from each side on which φ's slope is infinite.
+        op = {(False, False): "==", (False, True): ">=", (True, False): "<="}.get(
+            tuple(np.isfinite(self.far_slopes))
+        )
+        return [*found, Condition(z, op, Number(0), edge)] if op else found
 
     def conjugate(self, s: Expression, *u: Any) -> Conjugate | None:
         return conjugate_of_perspective(self.of.conjugate(s, u[0]), self.args[1], u[1])

@@ -22,6 +22,7 @@ from convexkit.expressions import (
     signs,
 )
 from convexkit.expressions.atom import CONCAVE, CONVEX
+from convexkit.expressions.condition import Condition
 from convexkit.expressions.factors import Raised
 from convexkit.expressions.linear import expand
 from convexkit.expressions.values import dense
@@ -57,6 +58,10 @@ class Power(Atom):
 
     def domain(self) -> list[Constraint]:
         return [] if self.whole_line else [self.args[0] >= 0]
+
+    def finite_where(self) -> list[Condition]:
+        pole = self.whole_line and self.p < 0
+        return [Condition(self.args[0], "!=", Number(0))] if pole else super().finite_where()
 
     @property
     def curvature(self) -> int | None:

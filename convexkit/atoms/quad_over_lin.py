@@ -18,6 +18,7 @@ from convexkit.expressions import (
     signs,
 )
 from convexkit.expressions.atom import CONVEX
+from convexkit.expressions.condition import Condition
 from convexkit.expressions.shapes import Shape, describe
 from convexkit.expressions.values import Value, dense
 
@@ -61,6 +62,9 @@ class QuadOverLin(Atom):
 
     def domain(self) -> list[Constraint]:
         return [self.args[1] >= 0]
+
+    def finite_where(self) -> list[Condition]:
+        return PowerRatio(*self.args, p=2).finite_where()
 
     def monotonicity(self, i: int) -> int:
         return -1 if i == 1 else super().monotonicity(i)

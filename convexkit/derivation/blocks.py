@@ -8,6 +8,9 @@ from collections import defaultdict
 import numpy as np
 
 from convexkit.expressions import Add, Expression, Index, Scatter, Variable, walk
+from convexkit.expressions.indices import box, marks_of
+from convexkit.expressions.notation import marked
+from convexkit.expressions.parts import typed
 
 
 def blocks_of(roots: list[Expression]) -> tuple[dict[Expression, Variable], dict[Variable, Expression]]:
@@ -30,7 +33,7 @@ def blocks_of(roots: list[Expression]) -> tuple[dict[Expression, Variable], dict
         if v not in inside or whole or not _separate(v, list(distinct.values())):
             continue
         made = {
-            key: Variable(str(node), node.shape, **dict.fromkeys(v.declared, True))
+            key: Variable(_name(v, node), node.shape, **dict.fromkeys(v.declared, True))
             for key, node in distinct.items()
         }
         pieces |= {node: made[node.key] for node in nodes}
@@ -43,9 +46,17 @@ def blocks_of(roots: list[Expression]) -> tuple[dict[Expression, Variable], dict
     return pieces, wholes
 
 
+def _name(v: Variable, piece: Expression) -> str:
+    """x[:, 0], which prints as x•₁."""
+    name = f"{v.name}[{', '.join(map(typed, piece.options['index']))}]"
+    return name if (at := box(piece)) is None else marked(name, v.name, marks_of(v, at))
+
+
 def _separate(v: Variable, nodes: list[Expression]) -> bool:
     """Whether all are indices, no two with an entry in common. An axis of named size must be taken whole."""
-    if not all(isinstance(node, Index) for node in nodes) or len(set(map(str, nodes))) < len(nodes):
+    if not all(isinstance(node, Index) for node in nodes) or len({_name(v, node) for node in nodes}) < len(
+        nodes
+    ):
         return False
     indices = [node.options["index"] for node in nodes]
     named = [axis for axis, dim in enumerate(v.shape) if isinstance(dim, str)]

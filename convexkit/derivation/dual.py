@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from convexkit.analysis.algebra import simplify
 from convexkit.analysis.recognition import recognise
 from convexkit.analysis.terms import ZERO
+from convexkit.book import Page, dual_page, named
 from convexkit.derivation.blocks import blocks_of
 from convexkit.derivation.elimination import optimise_out, tighten
 from convexkit.derivation.extremum import Infimum
@@ -21,7 +23,7 @@ from convexkit.derivation.steps import EQUALS, Line, Steps, called, names
 from convexkit.derivation.workspace import Workspace, is_false
 from convexkit.errors import InputError
 from convexkit.expressions import Constraint, Expression, Number, Variable, substitute, variables_of, walk
-from convexkit.expressions.layout import conditions, statement, table
+from convexkit.expressions.legend import WithLegend
 from convexkit.expressions.linear import expand
 from convexkit.expressions.notation import Written
 from convexkit.problem import Problem, Statement
@@ -31,11 +33,23 @@ from convexkit.problem import Problem, Statement
 class Stage(Written):
     """g(`arguments`) is `objective` at its best over the other `variables`, where `constraints` hold."""
 
-    direction: int  # the primal's
+    primal: Problem
     arguments: tuple[str, ...]
     objective: Expression
     constraints: Mapping[str, Constraint]
     variables: Mapping[str, Variable]
+    in_rows: bool = True  # whether it prints by rows if it is small
+
+    @property
+    def direction(self) -> int:
+        return self.primal.direction
+
+    @cached_property
+    def page(self) -> Page:
+        """As it is printed."""
+        if self.nowhere_finite:
+            return dual_page(self.primal, Number(-self.direction * float("inf")), {}, self.variables.values())
+        return dual_page(self.primal, self.objective, self.constraints, self.variables.values(), self.in_rows)
 
     @property
     def inner(self) -> list[Variable]:
@@ -52,26 +66,23 @@ class Stage(Written):
         ).problem()
 
     def written(self, latex: bool) -> str:
-        head, otherwise = called("g", self.arguments), Number(-self.direction * float("inf"))
+        head, otherwise = called("g", self.page.names(self.arguments)), Number(-self.direction * float("inf"))
         if self.nowhere_finite:
             return Line(head, EQUALS, otherwise).written(latex)
-        word, over = "sup" if self.direction == 1 else "inf", names(u.name for u in self.inner)
+        word, over = (
+            "sup" if self.direction == 1 else "inf",
+            names(self.page.names(u.name for u in self.inner)),
+        )
         best = [(f"{word}_{{{over[0]}}}  ", rf"\{word}_{{{over[1]}}}\;")] * bool(self.inner)
-        formula = Line(head, EQUALS, *best, self.objective).written(latex)
-        lines = [
-            text for text, _ in conditions(self.constraints, self.variables.values(), latex, named=False)
-        ]
-        if not lines:
-            return formula
-        where = table([("" if i else "where", text, "") for i, text in enumerate(lines)], latex)
-        return rf"\begin{{aligned}}&{formula} \\ &{where}\end{{aligned}}" if latex else f"{formula}\n{where}"
+        return self.page.written(latex, head=Line(head, EQUALS, *best).written(latex) + " " * latex)
 
 
 @dataclass(frozen=True, eq=False)
 class Derivation:
     function: Stage  # g, on every priced multiplier
     reduced: Stage  # g with the eliminated multipliers optimised out
-    problem: Problem  # the dual, which also lacks the slack multipliers
+    final: Stage  # and without the slack multipliers
+    problem: Problem  # the dual: the best value of that
     eliminated: tuple[str, ...]
     steps: Steps
     formulas: Mapping[str, Expression]  # multipliers that are gone, and primal variables, from the others
@@ -109,12 +120,16 @@ def derive(
         problem.constraints if relax is None else relax, problem.constraints, "relax", "constraints"
     )
     eliminated = _chosen(eliminate, priced, "eliminate", "priced constraints")
+    problem = named(problem)
     ws = _minimised(problem, priced, solve, [])
     left = [ws.multipliers.get(u.name) is u for u in ws.made]
     if left != sorted(left, reverse=True):  # again, so that the new multipliers that stay are u₁, u₂, ...
         ws = _minimised(problem, priced, solve, ["u" if stays else "v" for stays in left])
-    reduced = function = _stage(ws, priced)
-    ws.note("dual function", f"What is left is the dual function, the {ws.extremum} of L.", function)
+    reduced = function = _stage(ws, problem, priced)
+    in_letters = replace(
+        function, in_rows=not any(m.shape for m in function.variables.values())
+    )  # as the steps are
+    ws.note("dual function", f"What is left is the dual function, the {ws.extremum} of L.", in_letters)
 
     for name in priced:
         if (
@@ -132,7 +147,7 @@ def derive(
                 "`eliminate`."
             )
         drop_slacks(ws, lambda m: m.name not in eliminated)
-    final = _stage(ws, priced)
+    final = _stage(ws, problem, priced)
     if eliminated:
         slacks = {
             name: m
@@ -144,7 +159,7 @@ def derive(
             **{f"slack {name}": m == ws.formulas[name] for name, m in slacks.items()},
         }
         reduced = Stage(
-            ws.direction,
+            problem,
             tuple(n for n in priced if n not in eliminated),
             final.objective,
             tied,
@@ -155,22 +170,21 @@ def derive(
         "dual problem",
         f"Every value of g bounds the optimum from {'below' if ws.direction == 1 else 'above'}; the dual "
         "seeks the best bound.",
-        _Unnamed(dual),
+        _Best(final),
     )
-    return Derivation(function, reduced, dual, tuple(eliminated), Steps(ws.steps), ws.formulas, ws.priced_by)
+    return Derivation(
+        function, reduced, final, dual, tuple(eliminated), Steps(ws.steps), ws.formulas, ws.priced_by
+    )
 
 
 @dataclass(frozen=True, repr=False)
-class _Unnamed(Written):
-    problem: Problem
+class _Best(Written):
+    """The problem of finding a stage's best value."""
+
+    stage: Stage
 
     def written(self, latex: bool) -> str:
-        p = self.problem
-        if any(map(is_false, p.constraints.values())):
-            return statement(
-                p.sense, Number(p.direction * float("inf")), {}, p.variables.values(), latex, named=False
-            )
-        return statement(p.sense, p.objective, p.constraints, p.variables.values(), latex, named=False)
+        return self.stage.page.written(latex, "maximize" if self.stage.direction == 1 else "minimize")
 
 
 def _minimised(problem: Problem, priced: list[str], solve: Any, stems: list[str]) -> Workspace:
@@ -197,7 +211,7 @@ def _minimised(problem: Problem, priced: list[str], solve: Any, stems: list[str]
         if kept
         else "Price each constraint with its multiplier."
     )
-    ws.note("Lagrangian", reason, Line(head, EQUALS, with_prices(problem, multipliers.values())))
+    ws.note("Lagrangian", reason, Line(head, EQUALS, WithLegend(with_prices(problem, multipliers.values()))))
     objective = recognise(simplify(substitute(problem.objective, pieces)))
     ws.push(
         (Number(problem.direction), objective),
@@ -218,15 +232,13 @@ def _minimised(problem: Problem, priced: list[str], solve: Any, stems: list[str]
     return ws
 
 
-def _stage(ws: Workspace, priced: list[str]) -> Stage:
+def _stage(ws: Workspace, primal: Problem, priced: list[str]) -> Stage:
     false = {name: c for name, c in ws.constraints.items() if is_false(c)}
     if not false and any(is_false(c) for node in walk(ws.objective) for c in node.domain()):
         false = {"eta_0": Constraint(1, "<=", 0)}
     if false:
-        return Stage(ws.direction, tuple(priced), ZERO, false, dict(ws.multipliers))
-    return Stage(
-        ws.direction, tuple(priced), ws.shown([ws.objective]), dict(ws.constraints), dict(ws.multipliers)
-    )
+        return Stage(primal, tuple(priced), ZERO, false, dict(ws.multipliers))
+    return Stage(primal, tuple(priced), ws.shown([ws.objective]), dict(ws.constraints), dict(ws.multipliers))
 
 
 def _chosen(given: Any, known: Iterable[str], argument: str, kind: str) -> list[str]:

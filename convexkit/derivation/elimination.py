@@ -10,10 +10,11 @@ from convexkit.analysis.terms import ONE, ZERO, terms_of, variables_in
 from convexkit.derivation.extremum import Infimum
 from convexkit.derivation.infimum import take_infimum
 from convexkit.derivation.multipliers import isolated, solve_for
-from convexkit.derivation.steps import COMMA, EQUALS, Line, over
+from convexkit.derivation.steps import COMMA, EQUALS, Line, joined, over
 from convexkit.derivation.workspace import Workspace
 from convexkit.expressions import (
     Add,
+    Constraint,
     Expression,
     Parameter,
     Variable,
@@ -66,39 +67,54 @@ def optimise_out(ws: Workspace, m: Variable) -> bool:
 
 
 def tighten(ws: Workspace, m: Variable) -> bool:
-    """A multiplier that only costs, and that constraints only bound from one side, sits at its bound."""
+    """A multiplier sits at its bound if moving there costs nothing, and only eases the other constraints."""
     holding = {name: c for name, c in ws.constraints.items() if m in variables_in(c.function)}
-    limits = []
-    for c in holding.values():
-        found = isolated(c.function, m) if c.kind == "inequality" else None
-        if found is None or (m.shape and c.shape != m.shape):
-            return False
-        limits.append((-signs.direction(found[0].sign), found[1], c.shape == m.shape))
-    sides = {side for side, _, _ in limits} | ({1} if m.nonneg else set())  # 1 for a bound from below
-    if m.symmetric or sides not in ({1}, {-1}):
+    if m.symmetric or any(c.kind != "inequality" for c in holding.values()):
         return False
-    (side,) = sides
+    sides = {name: -signs.direction(slope_sign(simplify(c.function), m)) for name, c in holding.items()}
+    if not all(sides.values()):
+        return False
     part = Add(ZERO, *(term for term in terms_of(ws.objective) if m in variables_in(term)))
-    if signs.direction(slope_sign(part, m)) != -side:
-        return False
-    tightest = atoms.Max if side > 0 else atoms.Min
-    bounds = [limit if by_entry else tightest(limit) for _, limit, by_entry in limits]
-    bounds += [expand(ZERO, m.shape)] * (m.nonneg and not any(bound.nonneg for bound in bounds))
-    formula = simplify(
+    for side in (-1, 1):  # 1 for a bound from below
+        bounds = [name for name in holding if sides[name] == side]
+        eased = [c.function for name, c in holding.items() if sides[name] != side]
+        if (
+            side in slope_sign(part, m)
+            or (formula := _tightest(m, side, [holding[n] for n in bounds])) is None
+        ):
+            continue
+        signed = m.nonneg and side < 0
+        if (
+            eased or signed
+        ) and not formula.is_affine:  # one variable fewer is not worth a kink in a constraint
+            continue
+        if all(composed(simplify(substitute(z, {m: formula}))) <= signs.NONNEG for z in (-part, *eased)):
+            for name in bounds:
+                del ws.constraints[name]
+                ws.priced_by.pop(name, None)
+            ws.replace(m, formula)
+            ws.note(
+                "eliminate",
+                f"The dual gains nothing as {m} moves from its bound, so {m} sits there.",
+                joined([Line(m, EQUALS, formula), *ws.require([formula >= 0] * signed)]),
+            )
+            return True
+    return False
+
+
+def _tightest(m: Variable, side: int, constraints: list[Constraint]) -> Expression | None:
+    """The bound that these constraints, and from below its sign, put on m."""
+    bounds = []
+    for c in constraints:
+        if (found := isolated(c.function, m)) is None or (m.shape and c.shape != m.shape):
+            return None
+        bounds.append(found[1] if c.shape == m.shape else (atoms.Max if side > 0 else atoms.Min)(found[1]))
+    bounds += [expand(ZERO, m.shape)] * (side > 0 and m.nonneg and not any(bound.nonneg for bound in bounds))
+    if not bounds:
+        return None
+    return simplify(
         bounds[0] if len(bounds) == 1 else (atoms.Maximum if side > 0 else atoms.Minimum)(*bounds)
     )
-    if not composed(simplify(substitute(part, {m: formula}))) <= signs.NONPOS:
-        return False
-    for name in holding:
-        del ws.constraints[name]
-        ws.priced_by.pop(name, None)
-    ws.replace(m, formula)
-    ws.note(
-        "eliminate",
-        f"The dual only loses as {m} moves from its bound, so {m} sits there.",
-        Line(m, EQUALS, formula),
-    )
-    return True
 
 
 def _separated(expression: Expression) -> Expression:

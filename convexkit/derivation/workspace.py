@@ -15,7 +15,8 @@ from itertools import count
 from typing import NamedTuple
 
 from convexkit.analysis.algebra import add, inner, simplify
-from convexkit.analysis.terms import ZERO, content, is_total, terms_of, variables_in
+from convexkit.analysis.terms import ZERO, is_total, terms_of, variables_in
+from convexkit.book.plainer import balanced
 from convexkit.derivation.pricing import signed_pairing
 from convexkit.derivation.pullback import pulled
 from convexkit.derivation.steps import EQUALS, Line, Step, over
@@ -167,9 +168,7 @@ def tidied(constraint: Constraint) -> Constraint | None:
     f = simplify(constraint.function)
     if constraint.cone.sign(f) <= constraint.cone.allowed and is_total(f):
         return None
-    negative = {term: content(term) < 0 for term in terms_of(f)}
-    lhs = add([term for term in negative if not negative[term]], f.shape)
-    rhs = add([simplify(-term) for term in negative if negative[term]], f.shape)
+    lhs, rhs = balanced(f)
     return Constraint(lhs, constraint.cone.op, rhs)
 
 

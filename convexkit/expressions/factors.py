@@ -23,10 +23,17 @@ class Raised(Expression):
         return isinstance(p := self.args[1], Number) and p.number.denominator > 1
 
 
-def quotient_of(node: Expression) -> tuple[Fraction, Factors, Factors]:
-    (top, above), (bottom, below) = map(_without_numbers, halves(node))
+def quotient_of(node: Expression, decimal: bool) -> tuple[Fraction, Factors, Factors]:
+    """With `decimal`, roots of numbers go into the number."""
+    parts = [[_worked_out(z) for z in half] for half in halves(node)] if decimal else halves(node)
+    (top, above), (bottom, below) = map(_without_numbers, parts)
     c, below = (top / bottom, below) if bottom else (top, [Number(0), *below])
     return numerals.meant(c), *_with_powers_merged(above, below)
+
+
+def _worked_out(z: Expression) -> Expression:
+    plain = isinstance(z, Raised) and all(isinstance(arg, Number) and arg.positive for arg in z.args)
+    return Number(z.args[0].value ** z.args[1].value) if plain else z
 
 
 def halves(node: Expression) -> tuple[Factors, Factors]:
@@ -62,7 +69,7 @@ def _with_powers_merged(above: Factors, below: Factors) -> tuple[Factors, Factor
             if base.key == z.key and not isinstance(p, Number):
                 above[i] = Raised(base, _less_one(p))
                 break
-            if power.is_root and isinstance(z, Raised) and z.args[1].key == p.key:
+            if power.is_root and isinstance(z, Raised) and z.args[1].key == p.key and not base.is_constant:
                 above[i] = Raised(Multiply(base, z.args[0] ** -1), p)
                 break
         else:

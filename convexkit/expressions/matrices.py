@@ -9,11 +9,11 @@ import numpy as np
 from convexkit.expressions import signs
 from convexkit.expressions.arithmetic import Add, MatMul, Multiply
 from convexkit.expressions.base import Expression, remembered
-from convexkit.expressions.leaves import Number, Parameter, is_bound
-from convexkit.expressions.linear import Broadcast, Diag, Transpose
+from convexkit.expressions.leaves import Constant, Number, Parameter, is_bound
+from convexkit.expressions.linear import Broadcast, Diag, Transpose, expand
 from convexkit.expressions.shapes import Dim, Shape
 from convexkit.expressions.spectra import spectrum_of
-from convexkit.expressions.values import Value, dense
+from convexkit.expressions.values import Value, dense, stored
 
 if TYPE_CHECKING:
     from convexkit.kernels import Kernel
@@ -55,6 +55,26 @@ class Inverse(Expression):
 
 def identity(n: Dim) -> Expression:
     return Diag(Broadcast(Number(1), shape=(n,)))
+
+
+def plain_array(array: Constant) -> Expression:
+    """An array of one number as that number, and the identity matrix as I."""
+    if array.sign == signs.ZERO:
+        return expand(Number(0), array.shape)
+    entries = stored(array.value).ravel()
+    first, square = entries[0], array.shape == array.shape[:1] * 2
+    if entries[-1] != first or not np.isfinite(first):  # so that ordinary data costs nothing here
+        return array
+    if entries.size == array.size and np.all(entries == first):
+        return expand(Number(first), array.shape)
+    if (
+        square
+        and first
+        and np.all(array.value.diagonal() == first)
+        and np.count_nonzero(entries) == array.dims[0]
+    ):
+        return Number(first) * identity(array.dims[0])
+    return array
 
 
 def symmetric_part(matrix: Expression) -> Expression:

@@ -20,15 +20,15 @@ _LETTERS = {
     for name in _GREEK.split()
     if name != "Sigma"  # in plain text it would read as a sum
 }
-_BELOW, _ABOVE = "0123456789+−aehijklmnoprstuvxβγρφχ", "0123456789+−abcdefghijkmnprstuvwxyzαβγδθφ"
-_SUBSCRIPTS = str.maketrans(_BELOW, "₀₁₂₃₄₅₆₇₈₉₊₋ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓᵦᵧᵨᵩᵪ")
+_BELOW, _ABOVE = "0123456789+−=aehijklmnoprstuvxβγρφχ", "0123456789+−abcdefghijkmnprstuvwxyzαβγδθφ"
+_SUBSCRIPTS = str.maketrans(_BELOW, "₀₁₂₃₄₅₆₇₈₉₊₋₌ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓᵦᵧᵨᵩᵪ")
 _SUPERSCRIPTS = str.maketrans(_ABOVE, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏᵐⁿᵖʳˢᵗᵘᵛʷˣʸᶻᵅᵝᵞᵟᶿᵠ")
 # What text mode lacks, in LaTeX or in MathJax, and math mode has.
 _SIGN_TABLE = r"""
     <:< >:> |:| \:\backslash ~:\sim ^:\hat{} −:- ±:\pm ∓:\mp ×:\times ·:\cdot ∘:\circ ≤:\le ≥:\ge ≠:\ne
     ≈:\approx ⪯:\preceq ⪰:\succeq ≺:\prec ≻:\succ ∈:\in →:\to ↦:\mapsto ∞:\infty …:\ldots ‖:\| ⟨:\langle
     ⟩:\rangle Σ:\Sigma ∇:\nabla ∂:\partial √:\surd ℓ:\ell ᵀ:{}^\top ½:\tfrac{1}{2} ¼:\tfrac{1}{4} 𝟏:\mathbf{1}
-    ⅓:\tfrac{1}{3} ⅔:\tfrac{2}{3} ¾:\tfrac{3}{4} ℒ:\mathcal{L} •:\bullet ℤ:\mathbb{Z}
+    ⅓:\tfrac{1}{3} ⅔:\tfrac{2}{3} ¾:\tfrac{3}{4} ℒ:\mathcal{L} •:\bullet ℝ:\mathbb{R} ℤ:\mathbb{Z}
 """
 SIGNS = {c: "\\" + name for name, c in _LETTERS.items()} | {pair[0]: pair[2:] for pair in _SIGN_TABLE.split()}
 _ACCENTS = dict(
@@ -99,18 +99,35 @@ def typeable(source: str) -> str:
     return re.sub(r"[^\0-\x7f]", lambda match: letter(match[0]), source)
 
 
+class Marked(str):
+    """The name of a part of an array, such as x[0], which prints with subscripts: x₁."""
+
+    parts: tuple[str, list[str]]
+
+
+def marked(name: str, whole: str, marks: list[str]) -> Marked:
+    stem, own = parts_of(whole)
+    made = Marked(name)
+    made.parts = stem, own + marks
+    return made
+
+
 def symbol(name: str, latex: bool) -> str:
     """lambda_1 as λ₁, and p_x as pₓ."""
-    return subscripted(*parts_of(name), latex)
+    stem, marks = parts_of(name)
+    return (_letter(stem) if latex else _LETTERS.get(stem, stem)) + lowered(marks, latex)
 
 
 def parts_of(name: str) -> tuple[str, list[str]]:
     """The stem and the subscripts. A name of several words, such as max_flow, has none."""
+    if isinstance(name, Marked):
+        return name.parts
     if match := re.fullmatch(r"([^\W\d_]+)_?([0-9]+)", name):
         return match[1], [match[2]]
     stem, *marks = name.split("_")
     lettered = stem in _GREEK.split() or (len(stem) == 1 and stem.isalpha())
-    return (stem, marks) if lettered and all(map(str.isalnum, marks)) else (name, [])
+    short = len(marks) == 1 or all(len(mark) == 1 or mark.isdigit() for mark in marks)
+    return (stem, marks) if lettered and short and all(map(str.isalnum, marks)) else (name, [])
 
 
 def is_word(name: str) -> bool:
@@ -119,22 +136,21 @@ def is_word(name: str) -> bool:
     return len(_LETTERS.get(stem, stem)) > 1
 
 
-def subscripted(stem: str, marks: list[str], latex: bool) -> str:
-    """x₁₂ for two short subscripts, x₁,₁₂ for longer ones, and x_y where plain text has no such letter."""
+def lowered(marks: list[str], latex: bool) -> str:
+    """₁₂ for two short subscripts, ₁,₁₂ for longer ones, and _y where plain text has no such letter."""
     marks = [_LETTERS.get(mark, mark) for mark in marks]
     comma = "," * any(len(mark) > 1 for mark in marks)
-    if not latex:
-        stem, joined = _LETTERS.get(stem, stem), comma.join(marks)
-        if set(joined) <= {*_BELOW, *",:•"} and not re.search("[a-z]{2}", "_".join(marks)):
-            return stem + joined.translate(_SUBSCRIPTS)
-        return "_".join([stem, *marks]) if all(map(str.isalnum, marks)) else f"{stem}[{', '.join(marks)}]"
-    return _letter(stem) + (f"_{{{(comma or ' ').join(map(_letter, marks))}}}" if marks else "")
+    if latex:
+        return f"_{{{(comma or ' ').join(map(_letter, marks))}}}" if marks else ""
+    if set("".join(marks)) <= {*_BELOW, *":•"} and not re.search("[a-z]{2}", "_".join(marks)):
+        return comma.join(marks).translate(_SUBSCRIPTS)
+    return f"_{marks[0]}" if len(marks) == 1 and marks[0].isalnum() else f"[{', '.join(marks)}]"
 
 
 def _letter(name: str) -> str:
     if name in _GREEK.split():
         return "\\" + name
-    if re.fullmatch(r"[A-Za-z]([+−][0-9]+)?|[0-9]+[a-z]?([+−:][0-9]+)*", name):
+    if re.fullmatch(r"([A-Za-z]|[0-9]+[a-z]?)([+−:]([A-Za-z]|[0-9]+))*", name):
         return name.replace("−", "-")
     return SIGNS.get(name) or words(name)
 

@@ -22,12 +22,31 @@ def meant(value: Fraction | float) -> Fraction:
 def is_ratio(value: Fraction) -> bool:
     """Whether a textbook would print the number as a fraction: ½ and 2/3, but 0.3."""
     d = value.denominator
-    return 1 < d < 1000 and (10**9 % d != 0 or (d in (2, 4, 8) and abs(value.numerator) < 10))
+    return 1 < d < 1000 and (not ends(value) or (d in (2, 4, 8) and abs(value.numerator) < 10))
+
+
+def ends(value: Fraction) -> bool:
+    """Whether it is a decimal of a few places."""
+    return 10**9 % value.denominator == 0
 
 
 def is_short(value: Fraction, digits: int = DIGITS) -> bool:
     """Whether it is printed exactly, and in little space."""
     return (is_ratio(value) and abs(value.numerator) < 10**digits) or _rounded(value, digits) == value
+
+
+def is_neat(value: Fraction | float) -> bool:
+    """Whether it has a short exact form."""
+    return math.isfinite(value) and (is_short(exact := meant(value)) or surd(exact) is not None)
+
+
+def is_decimal(value: Fraction | float) -> bool:
+    """Whether it is printed with a decimal point."""
+    return (
+        math.isfinite(value)
+        and (exact := meant(value)).denominator > 1
+        and not (is_ratio(exact) or surd(exact))
+    )
 
 
 def surd(value: Fraction) -> tuple[Fraction, int] | None:

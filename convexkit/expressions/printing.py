@@ -2,39 +2,78 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import singledispatchmethod
 from typing import Any
 
 import numpy as np
 
-from convexkit.expressions import notation, numerals
+from convexkit.expressions import notation, numerals, parts
 from convexkit.expressions.arithmetic import Add, MatMul, Multiply, outer
 from convexkit.expressions.base import Expression
+from convexkit.expressions.condition import Condition
 from convexkit.expressions.constraint import Constraint
 from convexkit.expressions.factors import Raised, halves, quotient_of, unspread
+from convexkit.expressions.indices import Generic, is_sliced, summed
 from convexkit.expressions.leaves import Constant, Named, Number, Size
-from convexkit.expressions.linear import Broadcast, Concatenate, Diag, Index, Reshape, Scatter, Sum, Transpose
-from convexkit.expressions.matrices import Gram, Inverse
+from convexkit.expressions.legend import Symbol, symbol_of
+from convexkit.expressions.linear import (
+    Broadcast,
+    Concatenate,
+    Diag,
+    Index,
+    Reshape,
+    Scatter,
+    Sum,
+    Transpose,
+    expand,
+)
+from convexkit.expressions.matrices import Gram, Inverse, plain_array
+from convexkit.expressions.prose import Line
 from convexkit.expressions.typesetting import Level, Printed, Typesetter
 from convexkit.expressions.values import dense
 
-SPELT_OUT = 12  # an array with no name and more entries prints as its shape
-RELATIONS = {
-    "<=": ("≤", r"\le"),
-    ">=": ("≥", r"\ge"),
-    "==": ("=", "="),
-    "<<": ("⪯", r"\preceq"),
-    ">>": ("⪰", r"\succeq"),
-}
-MIRRORED = {"<=": ">=", ">=": "<=", "==": "==", "<<": ">>", ">>": "<<"}
+SPELT_OUT = 12  # an array with no letter and more entries prints as its shape
+_SIGNS = "<= ≤, >= ≥, == =, != ≠, < <, > >, << ⪯, >> ⪰, <<< ≺, >>> ≻, in ∈"
+RELATIONS = {op: (sign, notation.SIGNS.get(sign, sign)) for op, sign in map(str.split, _SIGNS.split(","))}
 
 
 class Printer(Typesetter):
+    """`symbols` are the letters of arrays, by key. With `decimal`, 5/2 in a linear term is 2.5.
+
+    What it prints that needs a legend is kept in `arrays` and `notes`.
+    """
+
+    def __init__(
+        self, latex: bool, symbols: Mapping[bytes, Symbol] | None = None, decimal: bool = False
+    ) -> None:
+        super().__init__(latex)
+        self.symbols, self.decimal = symbols or {}, decimal
+        self.arrays: dict[str, tuple[Expression, Symbol]] = {}
+        self.notes: dict[Any, Line] = {}
+
     def relation(self, constraint: Constraint) -> str:
-        lhs, op, rhs = constraint.lhs, constraint.op, constraint.rhs
-        if lhs.is_constant and not rhs.is_constant:
-            lhs, op, rhs = rhs, MIRRORED[op], lhs
-        return f"{self.side(lhs)} {RELATIONS[op][self.latex]} {self.side(rhs)}"
+        return self.condition(Condition.of(constraint).oriented())
+
+    def condition(self, *links: Condition) -> str:
+        """One relation, or a chain of them. One with slices is set for a typical entry."""
+        first, sides, tail = links[0], [links[0].lhs, *(link.rhs for link in links)], ""
+        if first.op == "in":
+            return self.fill(
+                ("{0} ∈ range({1})", r"{0} \in \operatorname{{range}}\left({1}\right)"), *sides
+            ).text
+        if first.when:
+            tail = self.words(" where " if first.when.function.shape else " if ") + self.condition(first.when)
+        elif first.entrywise and is_sliced(*sides):
+            typical = Generic(sides, Add(*sides).shape)
+            sides, tail = typical.entries, typical.ranging(self.latex)
+        side = self.side if first.entrywise else lambda z: self.show(expand(z, first.function.shape)).text
+        return self.related([*map(side, sides)], [link.op for link in links]) + tail
+
+    def related(self, sides: list[str], ops: list[str]) -> str:
+        return sides[0] + "".join(
+            f" {RELATIONS[op][self.latex]} {z}" for op, z in zip(ops, sides[1:], strict=True)
+        )
 
     def side(self, node: Expression) -> str:
         return self.show(unspread(node)).text
@@ -53,17 +92,18 @@ class Printer(Typesetter):
 
     @show.register(Number)
     def _(self, node: Number) -> Printed:
-        return self.number(node.number)
+        return self.number(node.number, self.decimal)
 
     @show.register(Constant)
     def _(self, node: Constant) -> Printed:
-        if not 0 < node.size <= SPELT_OUT:
-            return self.fill(
-                ("[array {0}]", r"[\text{{array }}{0}]"),
-                (r"\times " if self.latex else "×").join(map(str, node.dims)),
-            )
-        rows = [[self.number(entry).text for entry in row] for row in np.atleast_2d(dense(node.value))]
-        return self.table(rows if node.ndim == 2 else [[entry] for entry in rows[0]], vector=node.ndim == 1)
+        if letter := self.letter(node):
+            return Printed(notation.symbol(letter, self.latex), Level.WHOLE, self.latex)
+        if (plain := plain_array(node)) is not node:
+            return self.show(plain)
+        if 0 < node.size <= SPELT_OUT:
+            return self.literal(node)
+        shape = (r"\times " if self.latex else "×").join(map(str, node.dims))
+        return self.fill(("[array {0}]", r"[\text{{array }}{0}]"), shape)
 
     @show.register(Add)
     def _(self, node: Add) -> Printed:
@@ -71,6 +111,7 @@ class Printer(Typesetter):
             self.show(self._spread(arg, node) if node.ndim == 2 else unspread(arg, node)).text
             for arg in node.args
         ]
+        terms = self.abridged(terms, r"\cdots")
         rest = (
             f" {self.minus} {term[1:]}" if term.startswith(self.minus) else f" + {term}" for term in terms[1:]
         )
@@ -78,7 +119,7 @@ class Printer(Typesetter):
 
     @show.register(Multiply)
     def _(self, node: Multiply) -> Printed:
-        c, above, below = quotient_of(node)
+        c, above, below = quotient_of(node, self.decimal)
         if node.ndim == 2:  # a column, which a plain name would pass off as a row
             above = [
                 self._spread(f, node) if isinstance(f, Reshape) and f.shape[1:] == (1,) else f for f in above
@@ -87,7 +128,11 @@ class Printer(Typesetter):
         rooted = any(isinstance(f, Raised) and f.is_root for f in above[-1:])
         in_front = abs(c) in (0.5, 0.25) or (rooted and abs(c) in numerals.VULGAR)
         ratio = numerals.is_ratio(c) or (bool(below) and c.denominator in (2, 4, 8, 16))
-        if below or (ratio and not in_front):
+        if self.decimal and not below and numerals.ends(c) and (node.is_affine or not in_front):
+            product = self.product(abs(c), above, decimal=True)
+        elif self.decimal and c and not numerals.ends(c) and numerals.ends(1 / c):  # u/1.17, not 100u/117
+            product = self.ratio(self.product(1, above), self.product(abs(1 / c), below, decimal=True))
+        elif below or (ratio and not in_front):
             top, bottom = (abs(c.numerator), c.denominator) if ratio else (abs(c), 1)
             product = self.ratio(self.product(top, above), self.product(bottom, below))
         else:
@@ -97,11 +142,15 @@ class Printer(Typesetter):
     @show.register(Raised)
     def _(self, node: Raised) -> Printed:
         base, p = node.args
+        if isinstance(base, Number) and isinstance(p, Number) and 3 * p.number == 1:
+            return self.fill(("∛{0:p}", r"\sqrt[3]{{{0}}}"), base, level=Level.POWER)
         return self.raised(self.show(base), p.number if isinstance(p, Number) else self.show(p))
 
     @show.register(MatMul)
     def _(self, node: MatMul) -> Printed:
         a, b = node.args
+        if (over := summed(node)) is not None:
+            return self.show(over)
         if (
             isinstance(a, Broadcast)
             and isinstance(a.args[0], Number)
@@ -109,9 +158,13 @@ class Printer(Typesetter):
             and a.ndim == 1 == b.ndim
         ):
             return self.show(Sum(b))
-        row = isinstance(a, MatMul) and a.args[0].ndim == 1  # xᵀP is a row as it stands
-        left = self.transposed(a) if a.ndim == 1 and not row else self.show(a)
-        return self.join([left, self.show(b).within(Level.PRODUCT)])
+        if a.ndim == 1 and b.ndim == 2:  # every vector is a column
+            return self.show(b.T @ a)
+        if isinstance(a, MatMul) and a.args[0].ndim == 1:  # xᵀPy
+            return self.show(a.args[0] @ (a.args[1] @ b))
+        return self.join(
+            [self.transposed(a) if a.ndim == 1 else self.show(a), self.show(b).within(Level.PRODUCT)]
+        )
 
     @show.register(Transpose)
     def _(self, node: Transpose) -> Printed:
@@ -120,6 +173,8 @@ class Printer(Typesetter):
     @show.register(Sum)
     def _(self, node: Sum) -> Printed:
         (arg,) = node.args
+        if (over := summed(node)) is not None:
+            return self.show(over)
         if node.axis is not None:
             return self.show(
                 (arg.T if node.axis == 0 else arg) @ Broadcast(Number(1), shape=(arg.shape[node.axis],))
@@ -143,7 +198,9 @@ class Printer(Typesetter):
         if arg.shape:
             return self.show(self._spread(arg, node))
         if isinstance(arg, Number) and arg.number in (0, 1):
-            ones = ("𝟏𝟏ᵀ", r"\mathbf{{1}}\mathbf{{1}}^\top") if node.ndim == 2 else ("𝟏", r"\mathbf{{1}}")
+            column, row = ("𝟏", r"\mathbf{{1}}"), ("𝟏ᵀ", r"\mathbf{{1}}^\top")
+            both = column[0] + row[0], column[1] + row[1]
+            ones = column if node.shape[1:] in ((), (1,)) else row if node.shape[0] == 1 else both
             return self.fill(ones) if arg.number else self.show(arg)
         return self.join([self.show(arg), self.show(Broadcast(Number(1), shape=node.shape))])
 
@@ -163,25 +220,8 @@ class Printer(Typesetter):
             return self.fill(("I", "I"))
         return self.fill(("diag({0})", r"\operatorname{{diag}}\left({0}\right)"), node.args[0])
 
-    @show.register(Index)
-    def _(self, node: Index) -> Printed:
-        return self.fill(("{0:p}[{1}]", "{0:p}[{1}]"), node.args[0], self.index(node))
-
-    @show.register(Scatter)
-    def _(self, node: Scatter) -> Printed:
-        (arg,), (k, *more) = node.args, node.options["index"]
-        if not arg.shape:
-            unit = self.fill(("e[{0}]", "e[{0}]"), self.index(node))
-            return unit if isinstance(arg, Number) and arg.number == 1 else self.join([self.show(arg), unit])
-        if isinstance(k, slice) and k.step in (None, 1) and not more:
-            before = (
-                k.start if k.start in (1, 2, 3) else int(bool(k.start))
-            )  # a longer run of zeros is one block
-            after = -k.stop if k.stop in (-1, -2, -3) else int(k.stop not in (None, node.shape[0]))
-            return self.table([["0"]] * before + [[self.show(arg).text]] + [["0"]] * after)
-        return self.fill(
-            ("place({0}, [{1}])", r"\operatorname{{place}}\left({0}, [{1}]\right)"), arg, self.index(node)
-        )
+    show.register(Index, parts.picked)
+    show.register(Scatter, parts.placed)
 
     @show.register(Concatenate)
     def _(self, node: Concatenate) -> Printed:
@@ -201,30 +241,34 @@ class Printer(Typesetter):
         return self.fill(marks, node.args[0], level=Level.POWER)
 
     def transposed(self, node: Expression) -> Printed:
+        if isinstance(node, Transpose):
+            return self.show(node.args[0])
+        if node.ndim == 2 and isinstance(node, Broadcast) and not node.args[0].shape:
+            return self.show(Broadcast(*node.args, shape=node.shape[::-1]))
         return self.fill(("{0:p}ᵀ", r"{0:p}^\top"), node, level=Level.POWER)
 
-    def product(self, c: Any, factors: list[Expression]) -> Printed:
+    def letter(self, array: Expression) -> str:
+        if (symbol := self.symbols.get(array.key) or symbol_of(array)) is None:
+            return ""
+        self.arrays[symbol.name] = array, symbol
+        return symbol.name
+
+    def literal(self, array: Expression) -> Printed:
+        value = np.atleast_2d(dense(array.value))
+        decimal = any(map(numerals.is_decimal, value.flat))
+        rows = [[self.number(entry, decimal).text for entry in row] for row in value]
+        return self.table(rows if array.ndim == 2 else [[entry] for entry in rows[0]], vector=array.ndim == 1)
+
+    def product(self, c: Any, factors: list[Expression], decimal: bool = False) -> Printed:
         """c, then the scalars side by side, then the arrays joined by ∘."""
-        parts = [self.number(c)] * (c != 1 or not factors) + [self.show(f) for f in factors if not f.shape]
+        scalars = [self.number(c, decimal)] * (c != 1 or not factors) + [
+            self.show(f) for f in factors if not f.shape
+        ]
         arrays = [self.show(factor) for factor in factors if factor.shape]
         if len(arrays) > 2 or (len(arrays) == 2 and arrays[1].level != Level.PREFIX):  # but x log x
             text = (r" \circ " if self.latex else "∘").join(part.within(Level.POWER).text for part in arrays)
             arrays = [Printed(text, Level.ENTRYWISE, self.latex, any(part.wordy for part in arrays))]
-        return self.join(parts + arrays)
-
-    def index(self, node: Expression) -> str:
-        def one(k: Any) -> str:
-            if isinstance(k, slice):
-                ends = (k.start, k.stop, k.step) if k.step else (k.start, k.stop)
-                return ":".join("" if end is None else str(end) for end in ends)
-            if isinstance(k, np.ndarray):
-                k = np.flatnonzero(k) if k.dtype == bool and k.ndim == 1 else k
-                count = np.count_nonzero(k) if k.dtype == bool else k.size
-                return str(k.tolist()) if k.size <= SPELT_OUT else f"{count} entries"
-            return "..." if k is Ellipsis else str(k)
-
-        text = ", ".join(map(one, node.options["index"]))
-        return notation.words(text) if self.latex else text
+        return self.join(scalars + arrays)
 
     def _spread(self, arg: Expression, whole: Expression) -> Expression:
         """A row or column that is repeated to fill a matrix, as an outer product with ones."""

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from enum import IntEnum
 from fractions import Fraction
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 from convexkit.expressions import notation, numerals
 from convexkit.expressions.base import Expression
+
+RUN = 7  # numbered names, from which on the middle ones are dots
 
 
 class Level(IntEnum):
@@ -62,11 +65,15 @@ class Typesetter:
     def show(self, node: Any) -> Printed:
         raise NotImplementedError
 
-    def number(self, value: Any) -> Printed:
+    def number(self, value: Any, decimal: bool = False) -> Printed:
         if value < 0:
-            return self.negated(self.number(-value))
+            return self.negated(self.number(-value, decimal))
         value = value if math.isinf(value) else numerals.meant(value)
-        if isinstance(value, Fraction) and numerals.is_ratio(value):
+        if (
+            isinstance(value, Fraction)
+            and numerals.is_ratio(value)
+            and not (decimal and numerals.ends(value))
+        ):
             text = numerals.fraction(value, self.latex)
             return Printed(text, Level.RATIO if "/" in text else Level.WHOLE, self.latex)
         if isinstance(value, Fraction) and (found := numerals.surd(value)):
@@ -113,7 +120,7 @@ class Typesetter:
             return r" \cdot " if self.latex else "·"
         if self.latex:
             return r"\,"
-        if re.search(r"[\^_√][^()]*$", left.text) and right.text[0] not in "(√":  # x^⅓ y, p_y y, √5 t
+        if re.search(r"[\^_√∛][^()]*$", left.text) and right.text[0] not in "(√":  # x^⅓ y, p_y y, √5 t
             return " "
         if right.level == Level.PREFIX or re.match(r"([a-z]{2,}|W)\(", right.text):  # C Σ ξ, t exp(x)
             return " "
@@ -121,6 +128,30 @@ class Typesetter:
             return "" if left.text[-1] == "ᵀ" else "·"  # t[1, 2] would read as an index
         words = (left.wordy and left.text[-1].isalnum()) or (right.wordy and right.text[0].isalpha())
         return "" if not words else " " if left.text[-1].isdigit() else "·"
+
+    def words(self, text: str) -> str:
+        return notation.words(text) if self.latex else text
+
+    def listed(self, items: list[str]) -> str:
+        """λ₁, λ₂, λ₃"""
+        return ", ".join(self.abridged(items, r"\dots"))
+
+    def abridged(self, items: list[str], dots: str) -> list[str]:
+        """With dots for the middle of each long run that only counts up, such as λ₁, λ₂, …, λ₂₉."""
+        if len(items) < RUN:
+            return items
+
+        def run(numbered: tuple[int, str]) -> tuple[str, int]:
+            k, item = numbered
+            if match := re.fullmatch(r"([^-−].*?)(?:([₀-₉]+)|_\{([0-9]+)\})", item):
+                return match[1], int(unicodedata.normalize("NFKC", match[2] or match[3])) - k
+            return "", k
+
+        runs = ([item for _, item in group] for _, group in groupby(enumerate(items), run))
+        gap = dots if self.latex else "…"
+        return [
+            item for found in runs for item in (found if len(found) < RUN else [*found[:2], gap, found[-1]])
+        ]
 
     def table(self, rows: list[list[str]], vector: bool = False) -> Printed:
         if self.latex:

@@ -29,6 +29,7 @@ from convexkit.testing.laws import (
     refutation,
     shown,
 )
+from convexkit.testing.printed_laws import compare
 
 SAMPLES = 2  # feasible points, and multipliers inside g's domain
 
@@ -59,12 +60,17 @@ class Case:
         return [x for x in self._proximal(self.problem) if all(holds(c, x, 1e-6) for c in constraints)]
 
     @cached_property
+    def inside(self) -> list[Point]:
+        """Random points of g's domain, with the multipliers that the derivation made."""
+        g = self.dual.derivation.function
+        return self._proximal(g.problem()) if self.dual.closed_form and not g.nowhere_finite else []
+
+    @cached_property
     def prices(self) -> list[tuple[Point, float]]:
         """Random multipliers with λ ≥ 0, inside g's domain and anywhere, each with its value of g."""
         g = self.dual.derivation.function
-        inside = self._proximal(g.problem()) if self.dual.closed_form and not g.nowhere_finite else []
         anywhere = self._random(g.variables.values())
-        prices = [{name: point[name] for name in g.arguments} for point in [*inside, anywhere]]
+        prices = [{name: point[name] for name in g.arguments} for point in [*self.inside, anywhere]]
         return [(price, self.dual.g(price)) for price in prices]
 
     def _random(self, variables: Iterable[Variable]) -> Point:
@@ -119,6 +125,15 @@ def closed_form(case: Case) -> None:
             raise Broken(f"g = {shown(g)} at {shown(price)}, but a solver finds {shown(sign * least)}")
 
 
+def printed_domain(case: Case) -> None:
+    """The conditions printed with g, and with the dual, hold exactly where it is finite."""
+    derivation = case.dual.derivation
+    if not case.dual.closed_form or derivation.function.nowhere_finite:
+        raise Inapplicable("g has no closed form" if not case.dual.closed_form else "g is nowhere finite")
+    for stage in (derivation.function, derivation.final):
+        compare(stage, case.inside, case.rng)
+
+
 def strong_duality(case: Case) -> None:
     """Primal and dual solve to the same value, when the problem is convex and Slater's condition holds."""
     if not case.regular:
@@ -152,13 +167,16 @@ def solver(case: Case) -> None:
         raise Broken(f"its answer is {own.status}: {why}")
 
 
-LAWS = {law.__name__: law for law in (weak_duality, closed_form, strong_duality, recovery, solver)}
+LAWS = {
+    law.__name__: law for law in (weak_duality, closed_form, printed_domain, strong_duality, recovery, solver)
+}
 
 
 def assert_problem_laws(problem: Any, *, seed: int = 0, only: Iterable[str] | None = None) -> Laws:
     """Fail unless a small problem with data, or a registered name on its sample data, obeys the laws.
 
-    They are weak_duality, closed_form, strong_duality, recovery and solver; `only` names some of them.
+    They are weak_duality, closed_form, printed_domain, strong_duality, recovery and solver; `only` names
+    some of them.
     """
     __tracebackhide__ = True
     subject = problem if isinstance(problem, str) else "the problem"

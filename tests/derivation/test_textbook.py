@@ -34,10 +34,10 @@ DUALS = {
     "3/2-norm": (ck.minimize(ck.norm(x, 1.5), equal), "−bᵀν, ‖Aᵀν‖₃ ≤ 1"),
     "lasso": (ck.minimize(ck.sum_squares(A @ x - b) / 2 + t * ck.norm(x, 1)), "−½‖u₁‖² − bᵀu₁, ‖Aᵀu₁‖∞ ≤ t"),
     "entropy": (entropy, "−bᵀλ − ν − Σ exp(−Aᵀλ − ν − 1), λ ≥ 0"),
-    "barrier": (ck.minimize(-ck.sum(ck.log(x)), equal), "Σ log(Aᵀν) + n − bᵀν"),
+    "barrier": (ck.minimize(-ck.sum(ck.log(x)), equal), "Σ log(Aᵀν) + n − bᵀν, Aᵀν > 0"),
     "water": (
         ck.minimize(-ck.sum(ck.log(a + x)), {"lambda": x >= 0, "nu": ck.sum(x) == 1}),
-        "Σ log(ν − λ) + n + aᵀ(λ − ν) − ν, λ ≥ 0",
+        "Σ log(ν − λ) + n + aᵀ(λ − ν) − ν, ν > λ ≥ 0",
     ),
     "log-sum-exp": (
         ck.minimize(ck.log_sum_exp(A @ x + b)),
@@ -45,13 +45,13 @@ DUALS = {
     ),
     "cone": (
         ck.minimize(c @ x, {"lambda": ck.norm(A @ x + b) <= a @ x + t}),
-        "bᵀu₁ − tλ, ‖u₁‖ ≤ λ, λa = c + Aᵀu₁, λ ≥ 0",
+        "bᵀu₁ − tλ, ‖u₁‖ ≤ λ, λa = c + Aᵀu₁",
     ),
     "SDP": (ck.minimize(ck.trace(W @ X), {"nu": ck.diag(X) == 1, "Z": X >> 0}), "−Σ ν, W + diag(ν) ⪰ 0"),
     "partition": (ck.minimize(ck.quad_form(x, W), {"nu": x * x == 1}), "−Σ ν, W + diag(ν) ⪰ 0"),
     "eigenvalue": (ck.maximize(x @ W @ x, {"nu": x @ x == 1}), "ν, νI ⪰ W"),
-    "trust region": (ck.minimize(r**2 - s**2 + 2 * s, {"lambda": s**2 + r**2 <= 1}), "−λ − 1/(λ − 1), λ ≥ 1"),
-    "no multiplier": (ck.minimize(s, {"lambda": s**2 <= 0}), "−1/(4λ), λ ≥ 0"),
+    "trust region": (ck.minimize(r**2 - s**2 + 2 * s, {"lambda": s**2 + r**2 <= 1}), "−λ − 1/(λ − 1), λ > 1"),
+    "no multiplier": (ck.minimize(s, {"lambda": s**2 <= 0}), "−1/(4λ), λ > 0"),
     "convex with a gap": (ck.minimize(ck.exp(-s), {"lambda": s**2 / y <= 0}), "0, λ ≥ 0"),
     "concave": (ck.minimize(-(s**2), {"lambda": s <= 2}), "−∞, λ ≥ 0"),
     "cubic": (ck.minimize(s**3, {"lambda": s >= -1}), "−∞, λ ≥ 0"),
@@ -59,7 +59,7 @@ DUALS = {
     "cross term": (ck.minimize(s**2 + s * r + r**2, {"lambda": s + r >= 1}), "λ − λ²/3, λ ≥ 0"),
     "graphical lasso": (
         ck.minimize(ck.trace(S @ X) - ck.log_det(X) + t * ck.sum(ck.abs(X))),
-        "log det(S + u₁) + n, |u₁| ≤ t",
+        "log det(S + u₁) + n, |u₁| ≤ t, S + u₁ ≻ 0",
     ),
     "squared hinge": (
         ck.minimize(ck.sum_squares(x) / 2 + ck.sum(ck.pos(1 - A @ x) ** 2)),

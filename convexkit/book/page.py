@@ -1,0 +1,150 @@
+"""A problem as it is printed: an objective, its conditions and a legend."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from convexkit.book import lines
+from convexkit.book.plainer import arranged, neatened, shorter, with_logs_split
+from convexkit.book.redundancy import essential
+from convexkit.book.regions import by_regions, with_entries_placed
+from convexkit.book.spelling import Spelling, TooLong, fits_in_rows
+from convexkit.expressions import Atom, Constant, Constraint, Expression, Number, Variable, fold, walk
+from convexkit.expressions.condition import Condition
+from convexkit.expressions.layout import MAX_LINES, integrality, table
+from convexkit.expressions.legend import OBJECTIVE, Symbol, legend, symbols_for, with_symbol
+from convexkit.expressions.printing import Printer
+from convexkit.expressions.prose import Line
+
+if TYPE_CHECKING:
+    from convexkit.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    objective: Expression
+    conditions: list[Condition]
+    variables: list[Variable]
+    symbols: Mapping[bytes, Symbol] = field(default_factory=dict)
+    rows: Spelling | None = None  # where arrays are spelt out, their entries
+    is_dual: bool = False
+    omitted: int = 0  # constraints
+
+    def written(self, latex: bool, sense: str = "", head: str = "") -> str:
+        """As a problem with this sense, or as a function with this head."""
+        printer = Printer(latex, self.symbols, decimal=lines.in_decimals(self))
+        formula = lines.wrapped(head + printer.show(self.objective).text, latex)
+        conditions = lines.set_out(self, printer)
+        conditions += [(integrality(v).written(latex), "") for v in self.variables if v.integer]
+        if omitted := self.omitted + len(conditions[MAX_LINES:]):
+            conditions[MAX_LINES:] = [(Line(f"and {omitted:,} more").written(latex), "")]
+        notes = [*legend(printer, self.is_dual), *(self.rows.legend(self, printer) if self.rows else ())]
+        below = [
+            *_under("subject to" if sense else "where", conditions),
+            *_under("with", [(n, "") for n in notes]),
+        ]
+        if sense:
+            return table([*_under(sense, [(line, "") for line in formula]), *below], latex)
+        parts = [*formula, *[table(below, latex)] * bool(below)]
+        if latex and len(parts) > 1:
+            return r"\begin{aligned}&" + r" \\ &".join(parts) + r"\end{aligned}"
+        return "\n".join(parts)
+
+    def names(self, variables: Iterable[str]) -> list[str]:
+        """What these variables are called on this page: by their entries, if they are spelt out."""
+        if self.rows is None:
+            return list(variables)
+        return [part.name for name in variables for part in self.rows.parts(name)]
+
+    def point(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The values by the names on this page."""
+        return {**values, **(self.rows.point(values) if self.rows else {})}
+
+
+def primal_page(problem: Problem) -> Page:
+    """Each constraint as it was written, beside its multiplier."""
+    given = [Condition.of(c, name=name) for name, c in islice(problem.constraints.items(), MAX_LINES)]
+    variables, omitted = list(problem.variables.values()), len(problem.constraints) - len(given)
+    signs = _signs(v for v in variables if not v.boolean)
+    if fits_in_rows(problem):
+        with suppress(TooLong):
+            rows = Spelling(problem)
+            spelt = [row for c in given + signs for row in rows.of(c)]
+            return rows.checked(Page(rows.scalar(problem.objective), spelt, variables, rows=rows))
+    return Page(problem.objective, given + signs, variables, _symbols(problem), omitted=omitted)
+
+
+def dual_page(
+    primal: Problem,
+    objective: Expression,
+    constraints: Mapping[str, Constraint],
+    variables: Iterable[Variable],
+    in_rows: bool = True,
+) -> Page:
+    """With conditions that hold exactly where the constraints do and the objective is finite."""
+    variables, given = list(variables), [Condition.of(c) for c in constraints.values()]
+    roots = [objective, *(root for c in given for root in c.roots)]
+    atoms = (node for node in walk(*roots, into=lambda node: node.degree > 0) if isinstance(node, Atom))
+    conditions = [
+        *given,
+        *(c for atom in atoms if atom.degree for c in atom.finite_where()),
+        *_signs(variables),
+    ]
+    if in_rows and fits_in_rows(primal, roots):
+        with suppress(TooLong):
+            rows = Spelling(primal, variables)
+            spelt = [row for c in conditions for row in rows.of(c)]
+            page = _tidy(rows.objective(objective), spelt, rows.rank)
+            return rows.checked(Page(*page, variables, rows=rows, is_dual=True))
+    parts = [part for c in conditions for part in by_regions(c)]
+    objective, conditions = _tidy(objective, parts, {v: i for i, v in enumerate(variables)})
+    taken = [*primal.variables, *primal.parameters, *primal.constraints]
+    places = {OBJECTIVE: [objective, *(root for c in conditions for root in c.roots)]}
+    return Page(objective, conditions, variables, symbols_for(places, taken, _symbols(primal)), is_dual=True)
+
+
+def named(problem: Problem) -> Problem:
+    """The problem with a letter on each array that has no name, so that all that follows from it has too."""
+    if not (symbols := _symbols(problem)):
+        return problem
+
+    def lettered(node: Expression, args: list[Expression]) -> Expression:
+        fresh = isinstance(node, Constant) and node.key in symbols
+        return with_symbol(node, symbols[node.key]) if fresh else node.rebuild(args)
+
+    new = fold(lettered, *(root for roots in _places(problem).values() for root in roots))
+    constraints = {name: c.with_sides(new[c.lhs], new[c.rhs]) for name, c in problem.constraints.items()}
+    return replace(problem, objective=new[problem.objective], constraints=constraints)
+
+
+def _tidy(
+    objective: Expression, conditions: list[Condition], rank: Mapping[Variable, int]
+) -> tuple[Expression, list[Condition]]:
+    def neat(z: Expression) -> Expression:
+        return with_entries_placed(neatened(z, rank))
+
+    linear = objective.is_affine and all(c.entrywise and c.function.is_affine for c in conditions)
+    kept = essential([arranged(c) for c in conditions], keep_rows=linear)
+    return neat(shorter(objective, with_logs_split(objective))), [c.mapped(neat) for c in kept]
+
+
+def _places(problem: Problem) -> dict[str, list[Expression]]:
+    return {OBJECTIVE: [problem.objective]} | {
+        name: [c.lhs, c.rhs] for name, c in problem.constraints.items()
+    }
+
+
+def _symbols(problem: Problem) -> dict[bytes, Symbol]:
+    return symbols_for(_places(problem), [*problem.variables, *problem.parameters])
+
+
+def _signs(variables: Iterable[Variable]) -> list[Condition]:
+    return [Condition(v, ">" if v.positive else ">=", Number(0)) for v in variables if v.nonneg]
+
+
+def _under(word: str, rows: list[tuple[str, str]]) -> list[tuple[str, str, str]]:
+    return [("" if i else word, *row) for i, row in enumerate(rows)]

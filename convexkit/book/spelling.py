@@ -1,0 +1,314 @@
+"""A small problem in plain numbers is spelt out: a variable for each entry, and a line for each row."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+import sympy
+
+from convexkit.analysis.algebra import add, simplify
+from convexkit.analysis.terms import ZERO, terms_of
+from convexkit.book.plainer import multiplied_out, neatened, shorter
+from convexkit.errors import InputError
+from convexkit.expressions import (
+    Add,
+    Atom,
+    Concatenate,
+    Constant,
+    Expression,
+    Index,
+    Inverse,
+    LinearMap,
+    MatMul,
+    Number,
+    Parameter,
+    Variable,
+    is_bound,
+    notation,
+    numerals,
+    substitute,
+    variables_of,
+    walk,
+)
+from convexkit.expressions.condition import Condition
+from convexkit.expressions.indices import Array, mark
+from convexkit.expressions.matrices import plain_array
+from convexkit.expressions.printing import Printer
+from convexkit.expressions.shapes import is_known
+from convexkit.expressions.symbolic import from_sympy
+from convexkit.expressions.values import dense
+
+if TYPE_CHECKING:
+    from convexkit.book.page import Page
+    from convexkit.problem import Problem
+
+UNKNOWNS, ROWS, NODES = 25, 30, 400  # at most, in a problem that is spelt out
+FEW = 6  # a sum or a norm of a variable with more entries stays as it is
+WIDTH = 130  # of a formula that is not linear
+
+
+class TooLong(Exception):
+    """The problem reads better with letters for its arrays."""
+
+
+def fits_in_rows(problem: Problem, derived: Iterable[Expression] = ()) -> bool:
+    """Whether it is small, has entries picked out or arrays of short numbers, and has no array with a name.
+
+    The arrays may also first arise in what is `derived` from a problem in scalars.
+    """
+    if len(problem.constraints) > ROWS or any(p.shape for p in problem.parameters.values()):
+        return False
+    nodes = list(walk(*problem.expressions))
+    if len(nodes) > NODES or not all(is_known(node.shape) for node in nodes):
+        return False
+    rows = sum(c.function.size if c.cone.entrywise else 1 for c in problem.constraints.values())
+    if rows > ROWS or sum(v.size for v in problem.variables.values()) > UNKNOWNS:
+        return False
+    if not all(0 < node.size <= UNKNOWNS * ROWS and (node.ndim != 1 or node.size <= ROWS) for node in nodes):
+        return False
+    arrays = [dense(node.value) for node in nodes if isinstance(node, Constant) and plain_array(node) is node]
+    short = all(numerals.is_neat(entry) for array in arrays for entry in np.unique(array))
+    if not any(node.shape for node in nodes):
+        return _has_arrays(*derived)
+    return short and (bool(arrays) or any(isinstance(node, Index | Concatenate) for node in nodes))
+
+
+class Spelling:
+    """The entries of a problem's variables and multipliers, and its formulas in terms of them.
+
+    The vectors lambda_1, lambda_2, … are numbered straight through, as λ₁, λ₂, λ₃, …
+    """
+
+    def __init__(self, primal: Problem, multipliers: Iterable[Variable] = ()) -> None:
+        prices = {name: c.cone.multiplier(name, c.shape) for name, c in primal.constraints.items()}
+        variables = {**primal.variables, **prices, **{m.name: m for m in multipliers}}
+        self.entries: dict[str, np.ndarray] = {}
+        self.wholes: dict[str, Variable] = {}  # a matrix that is printed whole
+        self.renumbered: list[str] = []
+        counters: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
+        generated = {
+            name: found[1] for name in variables if (found := re.fullmatch(r"(lambda|nu|u)_\d+", name))
+        }
+        spread = {
+            stem
+            for name, stem in generated.items()
+            if variables[name].shape and not variables[name].symmetric
+        }
+        for name, v in variables.items():
+            labels = primal.labels(name) if name in prices or name in primal.variables else None
+            if generated.get(name) in spread and not labels and name not in primal.variables:
+                self._number(v, generated[name], counters[generated[name]])
+            else:
+                self._subscript(v, name, labels)
+        self.rank = {e: i for i, e in enumerate(e for array in self.entries.values() for e in array.flat)}
+        scalars = [*self.rank, *primal.parameters.values()]
+        if len({notation.symbol(z.name, False) for z in scalars}) < len(scalars):
+            raise TooLong  # x[0] and x1 would both be x₁
+        self.given = {node.key for node in walk(*primal.expressions)}
+        self.spelt: dict[Expression, np.ndarray] = {}
+
+    def _number(self, v: Variable, stem: str, counter: Iterator[int]) -> None:
+        if v.symmetric:
+            self._subscript(v, f"{stem}_{next(counter)}", None)
+        else:
+            self.entries[v.name] = _array(
+                [_like(v, f"{stem}_{next(counter)}") for _ in range(v.size)], v.dims
+            )
+        self.renumbered += [v.name] * (
+            self.wholes.get(v.name, self.entries[v.name].flat[-1]).name != v.name or v.ndim == 1
+        )
+
+    def _subscript(self, v: Variable, name: str, labels: Any) -> None:
+        made: dict[tuple[int, ...], Expression] = {}
+        for at in np.ndindex(v.dims):
+            marks = [mark(k, labels=labels and labels[axis]) for axis, k in enumerate(at)]
+            marks = ["".join(marks)] if name[-1].isdigit() and v.symmetric else marks
+            twin = made.get(at[::-1]) if v.symmetric else None
+            made[at] = (
+                twin
+                if twin is not None
+                else _like(v, notation.marked(f"{name}{list(at)}", name, marks))
+                if at
+                else v
+            )
+        self.entries[v.name] = _array(list(made.values()), v.dims)
+        if v.ndim == 2:
+            self.wholes[v.name] = v if name == v.name else Variable(name, v.shape, symmetric=True)
+
+    def parts(self, name: str) -> list[Variable]:
+        return [self.wholes[name]] if name in self.wholes else list(self.entries[name].flat)
+
+    def point(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        point = {whole.name: values[name] for name, whole in self.wholes.items() if name in values}
+        for name in self.entries.keys() & values.keys():
+            point |= {e.name: x for e, x in zip(self.entries[name].flat, np.ravel(values[name]), strict=True)}
+        return point
+
+    def legend(self, page: Page, printer: Printer) -> list[str]:
+        """Which of the printed multipliers make up each one of the problem."""
+        names = {v.name for v in page.variables} if page.is_dual else self.entries
+        parts = []
+        for name in (name for name in self.renumbered if name in names):
+            text = printer.listed([printer.show(e).text for e in self.parts(name)])
+            whole = name in self.wholes or not self.entries[name].shape
+            parts.append(f"{printer.words(name)} = {text if whole else f'({text})'}")
+        return [
+            (r",\quad " if printer.latex else ",  ").join(parts[i : i + 4]) for i in range(0, len(parts), 4)
+        ]
+
+    def checked(self, page: Page) -> Page:
+        """The page, unless spelling out has made long formulas or long numbers."""
+        roots = [page.objective, *(root for c in page.conditions for root in c.roots)]
+        for root in (root for root in roots if root.degree > 1 or root.shape):
+            if len(root.written(False)) > (WIDTH * root.dims[0] // 2 if root.shape else WIDTH):
+                raise TooLong
+        long = (
+            node for node in walk(*roots) if isinstance(node, Number) and not numerals.is_neat(node.number)
+        )
+        if any(node.key not in self.given and math.isfinite(node.number) for node in long):
+            raise TooLong
+        return page
+
+    def scalar(self, node: Expression) -> Expression:
+        return neatened(self._of(node)[()], self.rank) if _has_arrays(node) else node
+
+    def objective(self, node: Expression) -> Expression:
+        """A dual's: its linear terms, then the others, then the number."""
+        spelt = simplify(self._of(node)[()])
+        terms = terms_of(shorter(spelt, multiplied_out(spelt)))
+        linear = neatened(add([term for term in terms if term.degree == 1], ()), self.rank)
+        rest = sorted((term for term in terms if term.degree != 1), key=lambda term: term.is_constant)
+        return Add(*terms_of(linear), *rest) if len(terms) > 1 else add(terms, ())
+
+    def of(self, c: Condition) -> list[Condition]:
+        """Its rows. A diagonal matrix is semidefinite, and has a range, entry by entry."""
+        if c.entrywise:
+            arrays = np.broadcast_arrays(*map(self._of, c.roots))
+            names = [e.name for e in self.entries[c.name].flat] if c.name else [""] * arrays[0].size
+            rows = zip(names, *(array.flat for array in arrays), strict=True)
+            spelt = [replace(c.with_roots(sides), name=name) for name, *sides in rows]
+            return (
+                [row.mapped(lambda z: neatened(z, self.rank)) for row in spelt]
+                if _has_arrays(*c.roots)
+                else spelt
+            )
+        if c.name:
+            return [replace(c.with_sides(*map(self._whole, c.roots)), name=self.wholes[c.name].name)]
+        H = self._of(c.rhs if c.op == "in" else -c.function)
+        if not _is_diagonal(H):
+            return [c.with_sides(*map(self._whole, c.roots)) if c.op == "in" else self._definite(c)]
+        if c.op == "in":
+            return [
+                Condition(z, "==", ZERO, Condition(h, "==", ZERO))
+                for z, h in zip(self._of(c.lhs), H.diagonal(), strict=True)
+            ]
+        return [Condition(h, ">" if c.strict else ">=", ZERO, c.when) for h in H.diagonal()]
+
+    def _definite(self, c: Condition) -> Condition:
+        when = c.when and self.of(c.when)[0]
+        return Condition(self._whole(simplify(-c.function)), ">>>" if c.strict else ">>", ZERO, when)
+
+    def _whole(self, node: Expression) -> Expression:
+        """An array as one formula."""
+        if isinstance(node, Variable) and node.name in self.wholes:
+            return self.wholes[node.name]
+        entries = self._of(node)
+        return Array(*map(simplify, entries.flat), shape=node.shape) if node.shape else entries[()]
+
+    def _of(self, root: Expression) -> np.ndarray:
+        for node in walk(root, into=lambda node: node not in self.spelt):
+            if node not in self.spelt:
+                self.spelt[node] = self._spell(node, [self.spelt[arg] for arg in node.args])
+        return self.spelt[root]
+
+    def _spell(self, node: Expression, args: list[np.ndarray]) -> np.ndarray:
+        if isinstance(node, Variable):
+            return self.entries[node.name]
+        if node.shape and isinstance(node, Constant | Inverse) and is_bound(node):
+            if not all(map(numerals.is_neat, (value := dense(node.value)).flat)):
+                raise TooLong
+            return _array([Number(numerals.meant(x)) for x in value.flat], node.dims)
+        if not node.shape and not any(arg.shape for arg in node.args):
+            return _array([node.rebuild([arg[()] for arg in args])], ())
+        if node.costly or isinstance(node, Parameter):
+            raise TooLong
+        (z, *others) = node.args
+        if (
+            not node.shape
+            and not others
+            and isinstance(z, Variable)
+            and z.size > FEW
+            and not isinstance(node, Index)
+        ):
+            return _array([node], ())
+        if isinstance(node, LinearMap):
+            cells = np.concatenate([arg.ravel() for arg in args])
+            picks = sp.hstack([node.partial(i) for i in range(len(args))]).toarray()
+            return _array([_sum(cells[row != 0]) for row in picks], node.dims)
+        if isinstance(node, MatMul):
+            a, b = np.atleast_2d(args[0]), args[1].reshape(len(args[1]), -1)
+            return _array([_sum(row * column) for row in a for column in b.T], node.dims)
+        if node.broadcasts:
+            made = [node.rebuild(list(cells)) for cells in np.broadcast(*args)]
+            return _array([simplify(z) if z.is_affine else z for z in made], node.dims)
+        return self._atom(node, args)
+
+    def _atom(self, node: Expression, args: list[np.ndarray]) -> np.ndarray:
+        """By its own formula in scalars, unless it is shorter on whole arrays."""
+        ways = [] if node.shape else [_array([node.rebuild([*map(self._whole, node.args)])], ())]
+        matrices = [
+            a for a, z in zip(args, node.args, strict=True) if a.ndim == 2 and z.degree and not node.shape
+        ]
+        if isinstance(node, Atom) and args[0].size <= 2 * FEW and all(map(_is_diagonal, matrices)):
+            with suppress(InputError, NotImplementedError):
+                formula = _by_formula(node, args)
+                if node.degree == 2 or not ways or len(str(formula[()])) < 2 * len(str(ways[0][()])):
+                    return formula
+        if not ways:
+            raise TooLong
+        return ways[0]
+
+
+def _by_formula(atom: Atom, args: list[np.ndarray]) -> np.ndarray:
+    cells: dict[sympy.Symbol, Expression] = {}
+
+    def stand_in(z: Expression) -> sympy.Expr:
+        if isinstance(z := simplify(z), Number):
+            return sympy.Rational(z.number)
+        cells[symbol := sympy.Symbol(f"z{len(cells):03}", real=True)] = z
+        return symbol
+
+    formulas = np.ravel(atom.symbolic(*map(np.vectorize(stand_in, [object]), args)))
+    made = [from_sympy(sympy.expand(f) if atom.degree == 2 else f) for f in map(sympy.sympify, formulas)]
+    return _array([substitute(z, {v: cells[v.origin] for v in variables_of(z)}) for z in made], atom.dims)
+
+
+def _array(cells: list[Any], dims: tuple[int, ...]) -> np.ndarray:
+    return np.fromiter(cells, object, len(cells)).reshape(dims)
+
+
+def _like(v: Variable, name: str) -> Variable:
+    return Variable(name, nonneg=v.nonneg, positive=v.positive)
+
+
+def _sum(cells: Iterable[Expression]) -> Expression:
+    return simplify(Add(ZERO, *cells))
+
+
+def _has_arrays(*roots: Expression) -> bool:
+    return any(node.shape for node in walk(*roots))
+
+
+def _is_diagonal(H: np.ndarray) -> bool:
+    return H.shape == H.shape[::-1] and not any(
+        terms_of(simplify(H[i, j])) for i, j in np.ndindex(H.shape) if i != j
+    )

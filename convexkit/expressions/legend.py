@@ -1,0 +1,169 @@
+"""Letters for the arrays that have no name, and the legend that says what they stand for."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import chain, count
+from typing import TYPE_CHECKING, NamedTuple
+
+from convexkit.expressions import notation, numerals
+from convexkit.expressions.arithmetic import MatMul, Multiply
+from convexkit.expressions.base import Expression, walk
+from convexkit.expressions.leaves import Constant, Named, Size
+from convexkit.expressions.linear import Index, Reshape, Transpose
+from convexkit.expressions.matrices import plain_array
+from convexkit.expressions.prose import Line
+
+if TYPE_CHECKING:
+    from convexkit.expressions.printing import Printer
+
+OBJECTIVE = ""  # among the names of constraints
+SHOWN, WIDTH = 64, 70  # the entries and the characters of an array whose value the legend gives
+LISTED = 6  # lines of arrays
+# By the part that an array plays: the letters that books use.
+LETTERS = {
+    "matrix": "AGFBHM",
+    "metric": "PQRS",
+    "costs": "CDW",
+    "cost": "cqfr",
+    "row": "adfr",
+    "weights": "wdsr",
+    "offset": "bhdfg",
+}
+
+
+class Symbol(NamedTuple):
+    name: str
+    place: str  # the constraint in which it first stands
+
+
+def symbols_for(
+    places: Mapping[str, Iterable[Expression]],
+    taken: Iterable[str] = (),
+    given: Mapping[bytes, Symbol] | None = None,
+) -> dict[bytes, Symbol]:
+    """By each array's key. `places` has the formulas of the objective and of each constraint."""
+    found = dict(given or {})
+    wanted: dict[bytes, tuple[str, str]] = {}
+    used = {*taken, *places}
+    for place, roots in places.items():
+        nodes = list(walk(*roots))
+        users = {arg: node for node in reversed(nodes) for arg in node.args}
+        for node in nodes:
+            used.update([node.name] if isinstance(node, Named | Size) else (), node.shape)  # type: ignore[arg-type]
+            if isinstance(node, Constant) and node.key not in wanted and plain_array(node) is node:
+                wanted[node.key] = _part(node, users, place), place
+                if symbol := symbol_of(node):
+                    found.setdefault(node.key, symbol)
+    found = {key: symbol for key, symbol in found.items() if symbol.name not in used}
+    stems = {notation.parts_of(name)[0] for name in used if isinstance(name, str)}
+    stems |= {notation.parts_of(symbol.name)[0] for symbol in found.values()}
+    by_part = defaultdict(list)
+    for key, (part, _) in wanted.items():
+        by_part[part] += [key] * (key not in found)
+    for part in LETTERS:
+        keys, spare = by_part[part], "KNRSTUVYZ" if LETTERS[part].isupper() else "pqrsvz"
+        free = [c for c in dict.fromkeys(LETTERS[part] + spare) if c not in stems]
+        numbered = (f"{free[0] if free else 'data'}_{k}" for k in count(1))
+        names = (
+            iter(free) if len(keys) <= min(3, len(free)) else (name for name in numbered if name not in used)
+        )
+        for key, name in zip(keys, names, strict=False):
+            found[key] = Symbol(name, wanted[key][1])
+            used.add(name)
+            stems.add(notation.parts_of(name)[0])
+    return found
+
+
+def symbol_of(node: Expression) -> Symbol | None:
+    return vars(node).get("symbol")
+
+
+def with_symbol(array: Expression, symbol: Symbol) -> Expression:
+    """The same array, which prints as this letter wherever it goes. Its data is shared."""
+    twin = object.__new__(type(array))
+    known = {
+        work: result for work, result in array.memo.items() if isinstance(result, frozenset)
+    }  # its spectrum
+    vars(twin).update(vars(array), symbol=symbol, memo=known)
+    return twin
+
+
+def _part(array: Expression, users: Mapping[Expression, Expression], place: str) -> str:
+    user = users.get(array)
+    while isinstance(user, Transpose | Reshape | Index):
+        user = users.get(user)
+    if array.ndim == 2:
+        if user is not None and not user.shape and user.degree == 2:
+            return "metric"
+        return (
+            "costs" if place == OBJECTIVE and not (isinstance(user, MatMul) and user.ndim < 2) else "matrix"
+        )
+    if isinstance(user, MatMul):
+        return "cost" if place == OBJECTIVE else "row"
+    scales = isinstance(user, Multiply) and not user.is_constant
+    return "offset" if not scales else "cost" if place == OBJECTIVE else "weights"
+
+
+class WithLegend(notation.Written):
+    """A formula that stands alone, followed by what its letters mean."""
+
+    def __init__(self, formula: Expression) -> None:
+        self.formula = formula
+
+    def written(self, latex: bool) -> str:
+        from convexkit.expressions.printing import Printer
+
+        printer = Printer(latex)
+        text, notes = printer.show(self.formula).text, legend(printer)
+        gap = r",\quad " if latex else ",  "
+        return text + gap + printer.words("with ") + gap.join(notes) if notes else text
+
+
+def legend(printer: Printer, places: bool = False) -> list[str]:
+    """Lines for the arrays that the printer has named, with `places` one for each place; then its notes."""
+    arrays = list(printer.arrays.values())
+    places &= len({symbol.place for _, symbol in arrays}) <= LISTED
+    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for array, symbol in sorted(arrays, key=lambda pair: (-pair[0].ndim, len(pair[1].name), pair[1].name)):
+        text = _value(array, printer) if len(arrays) <= 2 * LISTED else None
+        where = symbol.place if places and text is None else None
+        alike[where, text or _space(array, printer.latex)].append(notation.symbol(symbol.name, printer.latex))  # type: ignore[index]
+    lines: dict[object, list[str]] = defaultdict(list)
+    for (where, text), names in alike.items():
+        valued = text.startswith("=")
+        lines[text if valued and not printer.latex else (where, valued)].append(
+            f"{printer.listed(names)} {text}"
+        )
+    gap = r",\quad " if printer.latex else ",  "
+    return list(
+        chain(
+            (gap.join(parts[: 2 * LISTED]) + _origin(key, printer.latex) for key, parts in lines.items()),
+            (note.written(printer.latex) for note in printer.notes.values()),
+        )
+    )
+
+
+def _origin(key: object, latex: bool) -> str:
+    if not isinstance(key, tuple) or key[0] is None:
+        return ""
+    name = (notation.symbol(key[0], False), notation.symbol(key[0], True))
+    return Line(" from the ", *(["objective"] if key[0] == OBJECTIVE else ["constraint ", name])).written(
+        latex
+    )
+
+
+def _value(array: Expression, printer: Printer) -> str | None:
+    if not 0 < array.size <= SHOWN or len(type(printer)(False).literal(array).text) > WIDTH * array.ndim**2:
+        return None
+    if array.ndim == 2:
+        return f"= {printer.literal(array).text}"
+    decimal = any(map(numerals.is_decimal, array.value))
+    return "= (" + ", ".join(printer.number(entry, decimal).text for entry in array.value) + ")"
+
+
+def _space(array: Expression, latex: bool) -> str:
+    if latex:
+        return r"\in \mathbb{R}^{" + r"\times ".join(map(str, array.dims)) + "}"
+    return f"∈ ℝ{notation.superscript('x'.join(map(str, array.dims)))}"
