@@ -108,11 +108,17 @@ def doubled(self, s, u):
     return ck.Conjugate(2 * Square.conjugate(self, s, u).value)
 
 
+class QuietLog(atoms.Log):
+    def finite_where(self):
+        return []
+
+
 PROBLEM_FAULTS = [
     ("weak_duality", nearest(conjugate_plus(-5))),
     ("closed_form", nearest(conjugate_plus(-0.01))),
     ("closed_form", nearest(conjugate_plus(0.1))),
     ("closed_form", nearest(square_with(conjugate=lambda self, s, u: ck.Conjugate(0, [u == 0])))),
+    ("printed_domain", nearest(square_with(conjugate=lambda self, s, u: ck.Conjugate(-QuietLog(u))))),
     ("strong_duality", nearest(conjugate_plus(0.01))),
     ("recovery", nearest(square_with(conjugate=doubled))),
     ("solver", replace(nearest(Square), solver=lambda problem, **limits: ({"x": np.ones(2)}, None))),
