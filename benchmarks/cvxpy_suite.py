@@ -11,6 +11,8 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from unittest import mock
 
 import cvxpy as cp
 import numpy as np
@@ -45,6 +47,30 @@ def of_solvers() -> Iterator[tuple[str, cp.Problem, float]]:
                 )
 
 
+def of_data() -> Iterator[tuple[str, cp.Problem, float]]:
+    """The last entry of each atom, of constants and of parameters."""
+    cases = test_constant_atoms.atoms_minimize + test_constant_atoms.atoms_maximize
+    for k, ((atom, shape, args, expected), sense) in enumerate(cases):
+        *_, index = test_constant_atoms.get_indices(shape)
+        constants = [cp.Constant(arg) for arg in args]
+        for leaves in (constants, [cp.Parameter(c.shape, value=c.value) for c in constants]):
+            value = atom(*leaves)
+            problem = cp.Problem(sense(value[index] if shape else value))
+            yield f"data {k} {type(value).__name__}", problem, float(expected[index].value)
+
+
+def infeasible() -> Iterator[tuple[str, cp.Problem, float]]:
+    """These exist only inside tests, so each test is stopped as it comes to solve."""
+    for name, test in inspect.getmembers(
+        solver_test_helpers.StandardTestInfeasibleProblems, inspect.ismethod
+    ):
+        stop = mock.patch.object(cp.Problem, "solve", autospec=True, side_effect=InterruptedError)
+        with stop as solve, suppress(InterruptedError):
+            test("CLARABEL")
+        problem = solve.call_args.args[0]
+        yield f"infeasible {name}", problem, np.inf if isinstance(problem.objective, cp.Minimize) else -np.inf
+
+
 def faults(problem: cp.Problem, expected: float) -> Iterator[str]:
     primal = ck.solve(problem)
     if primal.status == "inaccurate" or not np.isclose(primal.value, expected, AGREES, AGREES):
@@ -61,7 +87,12 @@ def faults(problem: cp.Problem, expected: float) -> Iterator[str]:
 
 def main(words: list[str]) -> None:
     warnings.simplefilter("ignore")  # CVXPY's, about its own approximations
-    for title, problems in (("test_constant_atoms", of_atoms()), ("solver_test_helpers", of_solvers())):
+    for title, problems in (
+        ("atoms of variables", of_atoms()),
+        ("atoms of data", of_data()),
+        ("solver tests", of_solvers()),
+        ("infeasible", infeasible()),
+    ):
         tally: Counter[bool] = Counter()
         for name, problem, expected in problems:
             if not words or any(word in name for word in words):

@@ -8,13 +8,12 @@ import numpy as np
 import sympy
 
 from convexkit import atoms
-from convexkit.atoms.power import Power, exponent
+from convexkit.atoms.power import exponent
 from convexkit.atoms.reduction import Reduction, kept
 from convexkit.errors import InputError
 from convexkit.expressions import Conjugate, Constraint, Expression, Number, Sum, as_expression, signs
 from convexkit.expressions.alignment import along_axis
 from convexkit.expressions.atom import CONCAVE
-from convexkit.expressions.printing import Printed, Printer
 
 
 @along_axis
@@ -85,8 +84,9 @@ class ConcaveNorm(Reduction):
     def symbolic_row(self, row: np.ndarray) -> Any:
         return sum(row ** (p := sympy.Rational(self.p))) ** (1 / p)
 
-    def printed(self, printer: Printer) -> Printed:
-        return printer.show(Power(Sum(Power(self.args[0], self.p), self.axis), 1 / self.p))
+    def fraction(self) -> tuple[list[Expression], list[Expression]]:
+        root = Sum(self.args[0] ** self.p, self.axis) ** abs(1 / self.p)
+        return ([root], []) if self.p > 0 else ([], [root])
 
     def _in_units(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The entry whose power is largest, and z and the result over it, so that nothing overflows."""

@@ -1,5 +1,6 @@
 """Π zᵢ^(wᵢ/Σw) for z ≥ 0 and weights w > 0, and the power cones, which bound |z| by it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from convexkit.atoms.abs import Abs
 from convexkit.atoms.exp import Exp
 from convexkit.atoms.functions import reshape, vstack
 from convexkit.atoms.log import Log
+from convexkit.atoms.pos import Pos
 from convexkit.atoms.power import exponent
 from convexkit.atoms.power_ratio import GeoMean
 from convexkit.atoms.reduction import Reduction, kept
@@ -63,6 +65,10 @@ def PowCone3D(x: Any, y: Any, z: Any, alpha: Any) -> Constraint:
     alpha = as_expression(alpha)
     if not isinstance(alpha, Number | Constant) or not np.all((alpha.value > 0) & (alpha.value < 1)):
         raise InputError(f"A power cone's alpha is {alpha.brief()}; give numbers strictly between 0 and 1.")
+    if below := [Pos(-side) for side in map(as_expression, (x, y)) if is_bound(side) and not side.nonneg]:
+        # Data outside the cone make a constraint that cannot hold, and not one that has no value.
+        cone = PowCone3D(*(Pos(side) if is_bound(as_expression(side)) else side for side in (x, y)), z, alpha)
+        return sum(below, cone.lhs) <= cone.rhs
     if np.ptp(a := dense(alpha.value)) == 0:
         return Abs(z) <= GeoMean(x, y, p=exponent(Number(a.flat[0])))
     x, y, z = map(as_expression, aligned(x, y, z)[0] if has_axes(x, y, z) else (x, y, z))
@@ -157,9 +163,9 @@ class GeometricMean(Reduction):
         return np.array([sympy.Mul(*row) for row in powers], dtype=object).reshape(self.dims)
 
     def printed_whole(self, printer: Printer) -> Printed:
-        if self.args[1].shape:
-            return super().printed_whole(printer)
-        return printer.fill(("geo_mean({0})", r"\operatorname{{geo\_mean}}\left({0}\right)"), self.args[0])
+        slots = "{0}, {1}" if self.args[1].shape else "{0}"
+        templates = f"geo_mean({slots})", rf"\operatorname{{{{geo\_mean}}}}\left({slots}\right)"
+        return replace(printer.fill(templates, *self.args), wordy=True)
 
     def _total(self) -> Expression:
         z, w = self.args

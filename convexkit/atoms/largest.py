@@ -1,5 +1,7 @@
 """The sum of the k largest, or smallest, entries; CVaR and sorted inner products are made of it."""
 
+import operator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import scipy.sparse as sp
 import sympy
 
 from convexkit.atoms.pos import Pos
+from convexkit.atoms.power import Power
 from convexkit.atoms.reduction import Reduction, kept
 from convexkit.errors import InputError
 from convexkit.expressions import (
@@ -25,6 +28,8 @@ from convexkit.expressions.atom import CONCAVE, CONVEX
 from convexkit.expressions.linear import expand
 from convexkit.expressions.shapes import Shape
 from convexkit.expressions.values import dense
+
+FEW = 4  # different weights, up to which dotsort is written term by term
 
 
 @along_axis
@@ -48,7 +53,7 @@ def cvar(x: Any, beta: Any, axis: int | None = None, keepdims: bool = False) -> 
     n = SumLargest(x, 1, axis).count()
     share = Number(1 - beta.number) if isinstance(beta, Number) else 1 - beta
     k = Number(share.number * n.number) if isinstance(share, Number) and isinstance(n, Number) else share * n
-    return sum_largest(x, k, axis, keepdims) * (k**-1 if k.positive else Pos(k**-1))
+    return sum_largest(x, k, axis, keepdims) * (k**-1 if k.positive else Power(k, -1, one_sided=True))
 
 
 def dotsort(X: Any, W: Any) -> Expression:
@@ -58,7 +63,7 @@ def dotsort(X: Any, W: Any) -> Expression:
         raise InputError(
             f"dotsort needs data W with at most as many entries as {x.brief()}; found {W.brief()}."
         )
-    x, w = Reshape(x, shape=(n,)), sp.eye_array(n, W.size) @ Reshape(W, shape=(W.size,))
+    x, w = x if x.ndim == 1 else Reshape(x, shape=(n,)), sp.eye_array(n, W.size) @ Reshape(W, shape=(W.size,))
 
     def sums(z: Expression, k: np.ndarray) -> Expression:
         return SumLargest(expand(z, (k.size, n)), k, axis=1)
@@ -68,6 +73,9 @@ def dotsort(X: Any, W: Any) -> Expression:
         falling = -np.sort(-w.value)
         k = np.flatnonzero(np.diff(falling)) + 1
         steps, least = falling[k - 1] - falling[k], falling[-1]
+        if k.size <= FEW:
+            terms = [step * SumLargest(x, count) for step, count in zip(steps, k, strict=True)]
+            return reduce(operator.add, terms + [least * Sum(x)] * bool(least or not terms))
     else:
         k = np.arange(1, n)
         ordered = (np.eye(n) - np.eye(n, k=-1)) @ sums(w, np.arange(1, n + 1))

@@ -7,6 +7,7 @@ cone. A few Newton steps on them, from the solver's answer, leave only rounding.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -43,14 +44,30 @@ class Cones:
     def _triangles(self) -> list[int]:
         return [n * (n + 1) // 2 for n in self.semidefinite]
 
+    @cached_property
+    def unfold(self) -> sp.csr_array:
+        """The map from the triangles of all the semidefinite blocks to their whole matrices."""
+        maps = {n: unfolding(n).tocoo() for n in set(self.semidefinite)}
+        return sp.csr_array(sp.block_diag([maps[n] for n in self.semidefinite]))
+
+    def _lyapunov(self, v: np.ndarray) -> sp.sparray:
+        """U ↦ (VU + UV)/2 in each block, between triangles. Entry (a, c) of VU is Σ V[a, b]·U[b, c]."""
+        orders, places = np.array(self.semidefinite), []
+        starts = np.cumsum(orders**2) - orders**2
+        for n in np.unique(orders):
+            a, b, c = np.indices((n, n, n)).reshape(3, -1, 1)
+            places.append((starts[orders == n] + np.array([a * n + b, a * n + c, b * n + c])).reshape(3, -1))
+        source, rows, columns = np.hstack(places)
+        return self.unfold.T @ sp.csr_array(((self.unfold @ v)[source], (rows, columns))) @ self.unfold
+
     def _blocks(self, s: np.ndarray, y: np.ndarray) -> Iterator[Linearised]:
         arrows = np.array([*[1] * self.nonneg, *self.second_order], dtype=int)
-        ends = np.cumsum([self.zero, arrows.sum(), *self._triangles(), 3 * self.exponential])
-        (zero, _), (s, y), *matrices, exponential, power = np.split(np.stack([s, y]), ends, axis=1)
+        ends = np.cumsum([self.zero, arrows.sum(), sum(self._triangles()), 3 * self.exponential])
+        (zero, _), (s, y), matrices, exponential, power = np.split(np.stack([s, y]), ends, axis=1)
         yield zero, sp.eye_array(zero.size), sp.csr_array((zero.size, zero.size))
         yield _product(_arrow(s, arrows), _arrow(y, arrows), y)
-        for n, (s, y) in zip(self.semidefinite, matrices, strict=True):
-            yield _product(_lyapunov(s, n), _lyapunov(y, n), y)
+        if self.semidefinite:
+            yield _product(self._lyapunov(matrices[0]), self._lyapunov(matrices[1]), matrices[1])
         if self.exponential:
             yield _exponential(*exponential.reshape(2, -1, 3))
         if self.power:
@@ -95,12 +112,6 @@ def unfolding(n: int) -> sp.csr_array:
     weights = np.tile(np.where(i == j, 0.5, np.sqrt(0.5)), 2)
     places = np.concatenate([i * n + j, j * n + i]), np.tile(np.arange(i.size), 2)
     return sp.csr_array((weights, places), shape=(n * n, i.size))
-
-
-def _lyapunov(v: np.ndarray, n: int) -> sp.sparray:
-    """U ↦ (VU + UV)/2, between triangles."""
-    unfold = unfolding(n)
-    return unfold.T @ sp.kron((unfold @ v).reshape(n, n), sp.eye_array(n), format="csr") @ unfold
 
 
 def _exponential(s: np.ndarray, y: np.ndarray) -> Linearised:

@@ -9,7 +9,7 @@ from convexkit.analysis.program import Program
 from convexkit.analysis.rows import Rows
 from convexkit.backends import cone_programs
 from convexkit.backends.answer import Answer, Named
-from convexkit.backends.cones import Cones, unfolding
+from convexkit.backends.cones import Cones
 from convexkit.backends.settings import Settings
 from convexkit.problem import Problem
 
@@ -29,8 +29,7 @@ class MatrixInequalities:
         self.cones = Cones(int(rows.equality.sum()), int(rows.inequality.sum()), (), orders)
         plain = np.append(np.flatnonzero(rows.equality), np.flatnonzero(rows.inequality))
         self._order = np.append(plain, np.flatnonzero(rows.mask(rows.semidefinite)))
-        unfoldings = {n: unfolding(n) for n in set(orders)}
-        self._unfold = sp.block_diag([sp.eye_array(plain.size), *map(unfoldings.get, orders)], format="csr")
+        self._unfold = sp.block_diag([sp.eye_array(plain.size), self.cones.unfold], format="csr")
         at_zero = rows.tape(np.zeros(size))
         A, b = (
             sp.csr_array(self._unfold.T @ at_zero.jacobian(self._order)),

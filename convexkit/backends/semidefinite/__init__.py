@@ -8,6 +8,7 @@ from convexkit.backends.settings import Settings
 
 LARGEST = 10_000  # rows of the Newton matrix, which is dense: 800 MB
 QUICK = 3000  # and those up to which a step takes about a second
+TINY = 1e6  # Clarabel's operations in a step, up to which its compiled code wins; twenty blocks count as much
 
 
 def size(qp: QP, cones: Cones) -> float:
@@ -17,13 +18,10 @@ def size(qp: QP, cones: Cones) -> float:
     return min(qp.q.size + cones.zero, float("inf") if qp.P.nnz else DualForm(qp, cones).size or 1)
 
 
-def leads(qp: QP, cones: Cones, least: float = 1e6) -> bool:
-    """Whether it beats Clarabel, which factors a dense matrix with a row for each entry of a block.
-
-    Below `least` operations, Clarabel's compiled code wins.
-    """
-    work, rows = sum((n * (n + 1) / 2) ** 3 for n in cones.semidefinite), size(qp, cones)
-    return rows <= QUICK and work > max(least, rows**3 / 30)
+def leads(qp: QP, cones: Cones) -> bool:
+    """Whether it beats Clarabel, which factors a dense matrix with a row for each entry of a block."""
+    work, rows = sum((n * (n + 1) / 2) ** 3 + TINY / 20 for n in cones.semidefinite), size(qp, cones)
+    return rows <= QUICK and work > max(TINY, rows**3 / 30)
 
 
 def solve(qp: QP, settings: Settings, cones: Cones) -> Claim:

@@ -45,7 +45,7 @@ def _semidefinite_solution(P: Any, c: np.ndarray, A: Any, b: np.ndarray, cones: 
     order, (zero, nonneg, _) = np.argsort(kind_of, kind="stable"), np.bincount(kind_of, minlength=3)
     ours, free = Cones(zero, nonneg, (), [n for kind, n in cones if kind == _BLOCK]), np.full(c.size, np.inf)
     qp = QP(sp.csr_array(P), c, -sp.csr_array(A)[order], b[order], kind_of[order] == 0, -free, free)
-    if not semidefinite.leads(qp, ours, least=1e4):  # Its points need no margin, so one solve does.
+    if not semidefinite.leads(qp, ours):
         return None
     status, x, y = "Solved", 0 * c, 0 * b
     match semidefinite.solve(qp, Settings(tol=1e-9), ours):
