@@ -69,9 +69,11 @@ from .expressions import Variable as Variable
 from .expressions import size as size
 from .expressions.notation import latex as latex
 from .formats.foreign import from_cvxpy as from_cvxpy
+from .formats.foreign import from_pyomo as from_pyomo
 from .formats.foreign.highs import from_highs as from_highs
 from .formats.foreign.matrices import from_cvxopt as from_cvxopt
 from .formats.foreign.matrices import from_linprog as from_linprog
+from .formats.foreign.pulp_models import from_pulp as from_pulp
 from .formats.models import read as read
 from .formats.typed import parse as parse
 from .problem import Problem as Problem

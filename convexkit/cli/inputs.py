@@ -15,7 +15,8 @@ from convexkit.cli.running import Note
 from convexkit.errors import InputError
 from convexkit.formats import as_problem
 from convexkit.formats.files import read_text
-from convexkit.formats.foreign.recognise import is_a
+from convexkit.formats.foreign import is_model
+from convexkit.formats.points import read_values
 from convexkit.problem import Problem
 
 POINT = {"format": "convexkit.point", "version": 1}
@@ -59,11 +60,7 @@ def _from_script(path: str, name: str) -> Problem:
         raise InputError(f"{path}: no such file")
     sys.path.insert(0, str(Path(path).resolve().parent))
     namespace = _users_code(path, runpy.run_path, path)
-    problems = [
-        key
-        for key, value in namespace.items()
-        if isinstance(value, Problem) or is_a(value, "cvxpy", "Problem")
-    ]
+    problems = [key for key, value in namespace.items() if is_model(value)]
     if not name and len(problems) == 1:
         (name,) = problems
     if name not in namespace:
@@ -88,7 +85,7 @@ def _users_code(path: str, function: Any, *arguments: Any) -> Any:
 
 
 def load_point(path: Path) -> dict[str, Any]:
-    """The fields of a point's file. A bare object of variables counts as its `primal`."""
+    """The fields of a point's file. A bare object of variables, or a solver's file, is its `primal`."""
 
     def whole(digits: str) -> int:
         if math.isinf(float(digits)):
@@ -97,8 +94,10 @@ def load_point(path: Path) -> dict[str, Any]:
             )
         return int(digits)
 
+    if not (text := read_text(path)).lstrip().startswith(("{", "[")) and path.suffix.lower() != ".json":
+        return {"primal": read_values(text, str(path))}
     try:
-        point = json.loads(read_text(path), parse_int=whole)
+        point = json.loads(text, parse_int=whole)
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path}: is not JSON ({error})") from None
     if not isinstance(point, dict):

@@ -9,6 +9,7 @@ from convexkit.cli.inputs import POINT, load_point, load_problem
 from convexkit.cli.running import Note, Outcome, working
 from convexkit.errors import InputError
 from convexkit.formats.files import replacing
+from convexkit.formats.points import by_owner
 
 _SETTLED = ("optimal", "infeasible", "unbounded")
 
@@ -56,6 +57,9 @@ def check(note: Note, *, problem: str, point: Path, tol: float) -> Outcome:
     given = load_point(point)
     with working(f"Checking {point}"):
         loaded = load_problem(problem, note)
+        given |= {
+            part: by_owner(loaded, given.get(part), part == "dual") for part in ("primal", "dual", "ray")
+        }
         if given.get("status") == "infeasible" and given.get("dual"):
             claim, verdict = "infeasible", check_infeasible(loaded, given["dual"], tol)
         elif given.get("ray"):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import sys
 import warnings
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,10 @@ class EntryNames(Sequence[str]):
 
     def __len__(self) -> int:
         return math.prod(self.shape)
+
+    def __iter__(self) -> Iterator[str]:
+        pairs = zip(self.axes, self.shape, strict=True)
+        return map(", ".join, product(*(map(text, range(n) if axis is None else axis) for axis, n in pairs)))
 
     def __getitem__(self, flat: Any) -> Any:
         if isinstance(places := range(len(self))[flat], range):

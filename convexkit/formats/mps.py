@@ -1,14 +1,15 @@
 """MPS and QPS files as plain arrays and names. docs/mps.md states how each section is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 import numpy as np
 import scipy.sparse as sp
 
 from convexkit.errors import InputError
-from convexkit.formats.files import FilePath, read_text
 from convexkit.formats.mps_text import (
+    BY_ROW,
+    NUMBER,
     QUADRATIC,
     Entries,
     Fault,
@@ -29,13 +30,16 @@ _SENSES = {
     "MAXIMIZE": True,
     "MAXIMISE": True,
 }
-_DISCRETE = {"BV": "binary", "LI": "integer", "UI": "integer", "SC": "semi-continuous", "SI": "semi-integer"}
-_CONTINUOUS_ONLY = "only continuous problems are supported"
+_SEMI = {"SC": "semi-continuous", "SI": "semi-integer"}
+_VALUED, _BARE = ("UP", "LO", "FX", "LI", "UI"), ("FR", "MI", "PL", "BV")  # bounds with a value, and without
 
 
 @dataclass(frozen=True)
 class Model:
-    """Optimise ½xᵀPx + qᵀx + r subject to row_lower ≤ Ax ≤ row_upper and lower ≤ x ≤ upper."""
+    """Optimise ½xᵀPx + qᵀx + r subject to row_lower ≤ Ax ≤ row_upper and lower ≤ x ≤ upper.
+
+    Row k has the further term xᵀ·quadratic[k]·x, if there is one.
+    """
 
     maximize: bool
     P: sp.csr_array
@@ -48,11 +52,8 @@ class Model:
     upper: np.ndarray
     rows: list[str]
     columns: list[str]
-
-
-def read_model(path: FilePath) -> Model:
-    """The model in an MPS or QPS file, fixed or free, plain or gzipped."""
-    return parse(read_text(path, errors="backslashreplace"), str(path))  # Comments come in any encoding.
+    integer: np.ndarray | bool = False
+    quadratic: dict[int, sp.csr_array] = field(default_factory=dict)
 
 
 def parse(text: str, source: str = "MPS text") -> Model:
@@ -72,17 +73,19 @@ def _model(found: dict[str, Section], maximize: bool) -> Model:
         raise misshapen(line, fields, "a section")
     rows, kinds = _rows(found["ROWS"])
     objective = _objective_row(found.get("OBJNAME"), rows, kinds)
-    columns, matrix = _columns(found["COLUMNS"], rows)
+    columns, matrix, marked = _columns(found["COLUMNS"], rows)
     rhs = np.nan_to_num(_by_row(found.get("RHS", Section()), rows), posinf=np.inf, neginf=-np.inf)
     row_lower, row_upper = _row_bounds(kinds, rhs, _by_row(found.get("RANGES", Section()), rows))
-    lower, upper = _bounds(found.get("BOUNDS", Section()), columns)
+    lower, upper, integer = _bounds(found.get("BOUNDS", Section()), columns, marked)
+    matrix.resize(len(rows), len(columns))
     kept = np.flatnonzero(kinds != "N")
     names = list(rows)
     for k in np.flatnonzero(~(row_lower < np.inf) | ~(row_upper > -np.inf)):
         raise Fault(found["RHS"].line, f"the row {quote(names[k])} cannot have an infinite right side")
+    P, squares = _quadratics(found, columns, rows, [names[k] for k in objective])
     return Model(
         maximize=_sense(found["OBJSENSE"]) if "OBJSENSE" in found else maximize,
-        P=_quadratic(found, columns, [names[k] for k in objective]),
+        P=P,
         q=matrix[objective].sum(axis=0),
         r=0.0 - float(rhs[objective].sum()),  # A right side on the objective row is minus its constant.
         A=matrix[kept],
@@ -92,6 +95,8 @@ def _model(found: dict[str, Section], maximize: bool) -> Model:
         upper=upper,
         rows=[names[k] for k in kept],
         columns=list(columns),
+        integer=integer,
+        quadratic={int(np.searchsorted(kept, k)): Q for k, Q in squares.items() if kinds[k] != "N"},
     )
 
 
@@ -121,27 +126,31 @@ def _objective_row(section: Section | None, rows: dict[str, int], kinds: np.ndar
     return np.array([rows[name]])
 
 
-def _columns(section: Section, rows: dict[str, int]) -> tuple[dict[str, int], sp.csr_array]:
-    entries = section.entries()
+def _columns(section: Section, rows: dict[str, int]) -> tuple[dict[str, int], sp.csr_array, set[str]]:
+    """The columns, their coefficients, and those between integer markers."""
+    entries, marked = section.entries(), set[str]()
     if "INTORG" in section.body:
-        entries = _without_markers(entries)
+        entries, marked = _without_markers(entries)
     if not entries.lines:
         raise Fault(section.line, "COLUMNS is empty, so the problem has no variables")
     columns = {name: k for k, name in enumerate(dict.fromkeys(entries.owners))}
     i = entries.positions(entries.names, rows, "ROWS")
     j = entries.positions(entries.owners, columns, "COLUMNS")
     entries.refuse_repeats(j * len(rows) + i)
-    return columns, _sparse(entries.numbers(), i, j, (len(rows), len(columns)))
+    return columns, _sparse(entries.numbers(), i, j, (len(rows), len(columns))), marked
 
 
-def _without_markers(entries: Entries) -> Entries:
-    """Some writers open and close a block of integers with nothing in it."""
-    marker = [name.strip("'") == "MARKER" for name in entries.names]
-    for k in range(1, len(marker)):
-        if marker[k - 1] and not marker[k] and "INTORG" in entries.values[k - 1]:
-            column = quote(entries.owners[k])
-            raise Fault(entries.lines[k], f"the column {column} is integer (INTORG); {_CONTINUOUS_ONLY}")
-    return entries.where([not is_marker for is_marker in marker])
+def _without_markers(entries: Entries) -> tuple[Entries, set[str]]:
+    keep, marked, inside = [], set(), False
+    for line, owner, name, value in zip(*vars(entries).values(), strict=True):
+        keep.append(name.strip("'") != "MARKER" or NUMBER.fullmatch(value) is not None)
+        if not keep[-1]:
+            if value.strip("'") not in ("INTORG", "INTEND"):
+                raise Fault(line, f"a marker must be INTORG or INTEND, found {quote(value)}")
+            inside = "INTORG" in value
+        elif inside:
+            marked.add(owner)
+    return entries.where(keep), marked
 
 
 def _sparse(values: np.ndarray, i: np.ndarray, j: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
@@ -192,18 +201,21 @@ def _row_bounds(kinds: np.ndarray, rhs: np.ndarray, ranges: np.ndarray) -> tuple
     return lower, upper
 
 
-def _bound_entries(section: Section) -> tuple[list[str], Entries]:
-    """Lines of the form: type [set] column value. FR, MI and PL need no value."""
+def _bound_entries(section: Section, columns: dict[str, int]) -> tuple[list[str], Entries]:
+    """Lines of the form: type [set] column value. FR, MI, PL and BV need no value."""
     kinds, entries = [], Entries([], [], [], [])
     for line, fields in section.cards():
         kind, rest = fields[0].upper(), fields[1:]
-        if kind in _DISCRETE:
+        if kind in _SEMI:
             bound = quote(" ".join(fields))
-            raise Fault(line, f"the bound {bound} makes its column {_DISCRETE[kind]}; {_CONTINUOUS_ONLY}")
-        if kind in ("FR", "MI", "PL") and len(rest) < 3:
+            raise Fault(line, f"the bound {bound} makes its column {_SEMI[kind]}, which is not supported")
+        valued = len(rest) == 2 and rest[1] not in columns and NUMBER.fullmatch(rest[1])
+        if kind in _BARE and len(rest) < 3 and not valued:
             rest.append("0")
-        if kind not in ("UP", "LO", "FX", "FR", "MI", "PL") or len(rest) not in (2, 3):
-            raise misshapen(line, fields, "a bound's type (UP, LO, FX, FR, MI or PL), set, column and value")
+        if kind not in _VALUED + _BARE or len(rest) not in (2, 3):
+            raise misshapen(
+                line, fields, f"a bound's type ({', '.join(_VALUED + _BARE)}), set, column and value"
+            )
         kinds.append(kind)
         entries.lines.append(line)
         entries.owners.append(rest[0] if len(rest) == 3 else "")
@@ -212,41 +224,55 @@ def _bound_entries(section: Section) -> tuple[list[str], Entries]:
     return kinds, entries
 
 
-def _bounds(section: Section, columns: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:
-    kinds, entries = _bound_entries(section)
-    positions = entries.positions(entries.names, columns, "COLUMNS").tolist()
+def _bounds(section: Section, columns: dict[str, int], marked: set[str]) -> tuple[np.ndarray, ...]:
+    """The lower and upper bounds, and which columns are whole. A column that is first named here is added."""
+    kinds, entries = _bound_entries(section, columns)
+    positions = [columns.setdefault(name, len(columns)) for name in entries.names]
     lower, upper = np.full(len(columns), np.nan), np.full(len(columns), np.inf)
+    integer = np.array([name in marked for name in columns])
+    upper[[columns[name] for name in marked.difference(entries.names)]] = 1  # marked and unbounded: binary
     for used, line, kind, j, value in zip(
         _first_set(entries), entries.lines, kinds, positions, _limits(entries).tolist(), strict=True
     ):
-        if used and kind not in ("UP", "PL"):
-            lower[j] = value if kind in ("LO", "FX") else -np.inf
-        if used and kind not in ("LO", "MI"):
-            upper[j] = value if kind in ("UP", "FX") else np.inf
+        if used and kind not in ("UP", "UI", "PL"):
+            lower[j] = value if kind in _VALUED else 0 if kind == "BV" else -np.inf
+        if used and kind not in ("LO", "LI", "MI"):
+            upper[j] = value if kind in _VALUED else 1 if kind == "BV" else np.inf
+        if used and kind in ("BV", "LI", "UI"):
+            integer[j] = True
         if lower[j] == np.inf or upper[j] == -np.inf:
             raise Fault(line, f"a bound of type {kind} cannot be {value}")
     # With no lower bound given, it is 0, unless the upper bound is negative.
-    return np.where(np.isnan(lower), np.where(upper < 0, -np.inf, 0.0), lower), upper
+    return np.where(np.isnan(lower), np.where(upper < 0, -np.inf, 0.0), lower), upper, integer
 
 
-def _quadratic(found: dict[str, Section], columns: dict[str, int], objective: list[str]) -> sp.csr_array:
+def _quadratics(
+    found: dict[str, Section], columns: dict[str, int], rows: dict[str, int], objective: list[str]
+) -> tuple[sp.csr_array, dict[int, sp.csr_array]]:
+    """P, and by row the Q of xᵀQx. Every section but QCMATRIX leaves out a factor of ½."""
+    P, squares, given = sp.csr_array((len(columns),) * 2), {}, dict[str, str]()
+    for key, section in found.items():
+        if (heading := key.partition(" ")[0]) not in QUADRATIC + BY_ROW:
+            continue
+        row = "" if section.argument in objective else section.argument
+        if (row or heading == "QCMATRIX") and section.argument not in rows:
+            raise Fault(section.line, f"{heading} must name a row, found {quote(row)}")
+        if given.setdefault(row, heading) != heading:
+            raise Fault(section.line, f"{given[row]} and {heading} both give the quadratic term; keep one")
+        hessian = _symmetric(heading, section.entries(), columns) * (2 if heading == "QCMATRIX" else 1)
+        if not row:
+            P = hessian
+        elif hessian.nnz:
+            squares[rows[row]] = hessian / 2
+    return P, squares
+
+
+def _symmetric(heading: str, entries: Entries, columns: dict[str, int]) -> sp.csr_array:
     n = len(columns)
-    heading, *others = [heading for heading in QUADRATIC if heading in found] or ["QUADOBJ"]
-    section = found.get(heading, Section())
-    if others:
-        raise Fault(
-            found[others[0]].line, f"{heading} and {others[0]} both give the quadratic term; keep one"
-        )
-    if section.argument not in ("", *objective):
-        row = quote(section.argument)
-        raise Fault(
-            section.line, f"quadratic constraints ({row}) are not supported; only LPs and QPs are read"
-        )
-    entries = section.entries()
     i = entries.positions(entries.owners, columns, "COLUMNS")
     j = entries.positions(entries.names, columns, "COLUMNS")
     P = _sparse(entries.numbers(), i, j, (n, n))
-    if heading != "QMATRIX":
+    if "MATRIX" not in heading:
         advice = f"{heading} lists one triangle, and QMATRIX the whole matrix"
         entries.refuse_repeats(np.minimum(i, j) * n + np.maximum(i, j), advice)
         return sp.csr_array(P + (P - sp.diags_array(P.diagonal())).T)
@@ -254,5 +280,6 @@ def _quadratic(found: dict[str, Section], columns: dict[str, int], objective: li
     if (P != P.T).nnz:
         k = np.flatnonzero(P[i, j] != P[j, i])[0]
         entry = quote(f"{entries.owners[k]} {entries.names[k]}")
-        raise Fault(entries.lines[k], f"QMATRIX is not symmetric at {entry}; for one triangle, use QUADOBJ")
+        advice = "for one triangle, use QUADOBJ" if heading == "QMATRIX" else "list both triangles"
+        raise Fault(entries.lines[k], f"{heading} is not symmetric at {entry}; {advice}")
     return P

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Set
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -11,10 +11,10 @@ import numpy as np
 Splitter = Callable[[str], list[str]]
 
 QUADRATIC = ("QUADOBJ", "QMATRIX", "QSECTION")
+BY_ROW = ("QSECTION", "QCMATRIX")
 UNSUPPORTED = {
     "SOS": "special ordered sets",
     "INDICATORS": "indicator constraints",
-    "QCMATRIX": "quadratic constraints",
     "CSECTION": "cone constraints",
     "GENCONS": "general constraints",
     "PWLOBJ": "piecewise-linear objectives",
@@ -28,8 +28,7 @@ _HEADING = re.compile(
     r"(?:[ \t]+([^\n]*))?(?=\n)",
     re.IGNORECASE,
 )
-_REMARK = re.compile(r"[ \t]\$(?:[ \t].*)?$", re.MULTILINE)
-_NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[ED][+-]?\d+)?|INF|INFINITY)", re.IGNORECASE)
+NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[ED][+-]?\d+)?|INF|INFINITY)", re.IGNORECASE)
 _FIELDS = ((1, 3), (4, 12), (14, 22), (24, 36), (39, 47), (49, 72))
 _GAPS = ((0, 1), (3, 4), (12, 14), (22, 24), (36, 39), (47, 49))
 
@@ -96,7 +95,7 @@ class Entries:
 
 
 def _number(line: int, text: str, infinite: bool) -> float:
-    if not _NUMBER.fullmatch(text) or not text.isascii():
+    if not NUMBER.fullmatch(text) or not text.isascii():
         raise Fault(line, f"expected a number, found {quote(text)}")
     value = float(text.upper().replace("D", "E"))
     if math.isinf(value) and not infinite:
@@ -112,13 +111,22 @@ class Section:
     argument: str = ""
     body: str = ""
     split: Splitter = str.split
+    names: Set[str] = frozenset()  # the rows and columns that start with $, which otherwise starts a remark
 
     def cards(self) -> Iterator[tuple[int, list[str]]]:
         """The number and the fields of each line that is neither blank nor a comment."""
-        body = _REMARK.sub("", self.body) if "$" in self.body else self.body
-        for number, line in enumerate(body.split("\n"), self.line):
-            if (fields := self.split(line)) and line[0] != "*":
+        for number, line in enumerate(self.body.split("\n"), self.line):
+            if (fields := self.split(self._unremarked(line) if "$" in line else line)) and line[0] != "*":
                 yield number, fields
+
+    def _unremarked(self, line: str) -> str:
+        """A set's name may start with $ too, and so comes first or second, before a name."""
+        words = list(re.finditer(r"\S+", line))
+        for k, word in enumerate(words):
+            is_set = k < 2 and len(words) > k + 1 and word[0] != "$" and (word.start() > 0 or _is_entry(line))
+            if word[0].startswith("$") and word[0] not in self.names and not is_set:
+                return line[: word.start()]
+        return line
 
     def entries(self, *, owner_optional: bool = False) -> Entries:
         """Lines of the form: owner name value [name value]."""
@@ -147,26 +155,42 @@ def misshapen(line: int, fields: list[str], expected: str) -> Fault:
     return Fault(line, f"expected {expected}, found {found}")
 
 
+def _is_entry(line: str) -> bool:
+    fields = line.split()
+    return len(fields) > 2 and NUMBER.fullmatch(fields[2]) is not None
+
+
 def sections(text: str, split: Splitter) -> dict[str, Section]:
-    """The sections by heading. The file must be whole: it ends at ENDATA."""
-    preamble, *parts = _HEADING.split(f"\n{text}\n")
-    for line, fields in Section(0, "", preamble).cards():
+    """The sections by heading, and those for one row's quadratic term by heading and row.
+
+    The file must be whole: it ends at ENDATA.
+    """
+    whole = f"\n{text}\n"
+    marks: list[re.Match[str]] = []
+    for mark in _HEADING.finditer(whole):
+        # An unindented column or set may be called NAME.
+        if not (_is_entry(mark[0]) and any((earlier[1] or "").upper() == "ROWS" for earlier in marks)):
+            marks.append(mark)
+    starts = [*(mark.start() for mark in marks), len(whole)]
+    for line, fields in Section(0, "", whole[: starts[0]]).cards():
         raise Fault(
             line, f"expected NAME or ROWS, found {quote(' '.join(fields))}; is this MPS text in UTF-8?"
         )
     found: dict[str, Section] = {}
-    line = preamble.count("\n") + 1
-    for bare, other, argument, body in zip(*(parts[k::4] for k in range(4)), strict=True):
-        heading = (bare or other).upper()
+    line = whole.count("\n", 0, starts[0]) + 1
+    for mark, end in zip(marks, starts[1:], strict=True):
+        heading, argument, body = (
+            (mark[1] or mark[2]).upper(),
+            (mark[3] or "").strip(),
+            whole[mark.end() : end],
+        )
         if heading in UNSUPPORTED:
-            raise Fault(
-                line, f"{UNSUPPORTED[heading]} ({heading}) are not supported; only LPs and QPs are read"
-            )
+            raise Fault(line, f"{UNSUPPORTED[heading]} ({heading}) are not supported")
         if "ENDATA" in found:
             raise Fault(line, f"the section {heading} comes after ENDATA; a file holds one problem")
-        if heading in found:
-            raise Fault(line, f"the section {heading} appears twice; merge the two")
-        found[heading] = Section(line, (argument or "").strip(), body, split)
+        if (key := f"{heading} {argument}".strip() if heading in BY_ROW else heading) in found:
+            raise Fault(line, f"the section {key} appears twice; merge the two")
+        found[key] = Section(line, argument, body, split)
         line += body.count("\n") + 1
     last = text.rstrip().count("\n") + 1
     if "ENDATA" not in found:
@@ -174,4 +198,10 @@ def sections(text: str, split: Splitter) -> dict[str, Section]:
     for heading in ("ROWS", "COLUMNS"):
         if heading not in found:
             raise Fault(last, f"the file has no {heading} section")
-    return found
+    if "$" not in text:
+        return found
+    names = {
+        *re.findall(r"^[ \t]*[NELGnelg][ \t]+(\$\S+)", found["ROWS"].body, re.MULTILINE),
+        *(line.split()[0] for line in found["COLUMNS"].body.split("\n") if "$" in line and _is_entry(line)),
+    }
+    return {key: replace(section, names=names - {"$"}) for key, section in found.items()}

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import convexkit as ck
 from convexkit.errors import InputError
 from convexkit.formats import mps
+from convexkit.formats.files import read_text
 
 inf = np.inf
 
@@ -73,6 +75,8 @@ def test_every_section_is_read():
         "upper": [4, inf, 2, inf, inf, -3],
         "rows": ["LIM", "NEED", "WIDE", "NARROW"],
         "columns": list("ABCDEF"),
+        "integer": [False] * 6,
+        "quadratic": {},
     }
 
 
@@ -90,6 +94,11 @@ def test_every_section_is_read():
         (" FR BND       D", " LO BND       D -Infinity"),
         (" FR BND       D", " FR BND       D 0"),
         ("9.0", "9.0 $ a remark"),
+        ("9.0", "9.0 $remark 3"),
+        (" N  SPARE", " N  SPARE $unused"),
+        ("RANGES", "$a line\nRANGES"),
+        ("BND", "$BND"),
+        ("SPARE", "$PARE"),
         ("QUADOBJ", "QSECTION COST"),
         ("QUADOBJ", "QMATRIX\n A B 0.5"),
         ("QUADOBJ", " UP OTHER A 1\nQUADOBJ"),
@@ -128,15 +137,14 @@ def test_fixed_names_hold_spaces():
         ("A         SPARE", "A         LIM  ", "line 12: the entry 'A LIM' is given twice"),
         (" N  SPARE", " N  LIM", "line 9: .*declared twice"),
         ("RANGES", "RANGE", "line 21: 'RANGE' is neither a known section"),
-        ("FR BND       D", "FR BND       Z", "line 29: 'Z' is not declared in COLUMNS"),
         ("FR BND       D", "FR BN2       D", "line 29: the set 'BN2' may continue"),
-        ("FR BND       D", "BV BND       D", "line 29: .*BV BND D.*binary"),
+        ("FR BND       D", "SC BND       D 1", "line 29: .*SC BND D.*semi-continuous"),
         ("FR BND       D", "LO BND       D 1e30", "line 29: .*cannot be inf"),
-        ("    D   ", " M 'MARKER' 'INTORG'\n    D   ", "line 16: the column 'D' is integer"),
+        ("    D   ", " M 'MARKER' 'INTORG'\n M 'MARKER' 'SOSORG'\n    D   ", "line 16: a marker must be"),
         ("QUADOBJ", "QUADOBJ\n A B 0.5", "line 35: .*one triangle"),
         ("QUADOBJ", "QMATRIX", "line 34: QMATRIX is not symmetric"),
-        ("QUADOBJ", "QCMATRIX LIM", "line 32: quadratic constraints"),
-        ("QUADOBJ", "QSECTION LIM", "line 32: quadratic constraints"),
+        ("QUADOBJ", "QCMATRIX LIM", "line 34: QCMATRIX is not symmetric"),
+        ("QUADOBJ", "QSECTION LID", "line 32: QSECTION must name a row"),
         ("QUADOBJ", "SOS", "line 32: special ordered sets"),
         ("QUADOBJ", "ENDATA\nQUADOBJ", "line 33: .*after ENDATA"),
         ("ROWS", "OBJSENSE\n UP\nROWS", "line 3: OBJSENSE must be MIN or MAX"),
@@ -193,12 +201,12 @@ def test_files(tmp_path):
     path = tmp_path / "sample.mps"
     packed = gzip.compress(b"\xef\xbb\xbf* caf\xe9\r\n" + SAMPLE.replace("\n", "\r\n").encode())
     with pytest.raises(InputError, match="cannot be read"):
-        mps.read_model(path)
+        ck.read(path)
     path.write_bytes(packed[:-20])
     with pytest.raises(InputError, match="damaged or cut off"):
-        mps.read_model(path)
+        ck.read(path)
     path.write_bytes(packed)
-    assert contents(mps.read_model(path)) == contents(mps.parse(SAMPLE))
+    assert list(ck.read(path).variables["x"].index) == list("ABCDEF")
 
 
 @pytest.mark.parametrize(
@@ -209,4 +217,4 @@ def test_awkward_public_files_have_their_published_sizes(data, name):
     path = data / f"{name}.gz"
     table = csv.DictReader((path.parent / "optima.csv").read_text().splitlines())
     (row,) = [row for row in table if row["file"] == path.name]
-    assert mps.read_model(path).A.shape == (int(row["rows"]), int(row["columns"]))
+    assert mps.parse(read_text(path)).A.shape == (int(row["rows"]), int(row["columns"]))

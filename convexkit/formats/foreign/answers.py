@@ -14,7 +14,7 @@ from convexkit.expressions.values import dense
 from convexkit.formats.foreign.classifiers import from_classifier
 from convexkit.formats.foreign.placing import Placing, Point
 from convexkit.formats.foreign.recognise import is_a
-from convexkit.formats.models import RowNames
+from convexkit.formats.models import multipliers
 from convexkit.problem import Problem
 
 
@@ -99,11 +99,8 @@ def _highs(placing: Placing, result: Any) -> None:
     if not solution.dual_valid:
         return
     y, z = ((1 if maximizes else -1) * np.array(duals) for duals in (solution.row_dual, solution.col_dual))
-    constraints = placing.problem.constraints
-    from_file = {name: c.labels.rows for name, c in constraints.items() if isinstance(c.labels, RowNames)}
-    if not from_file or max(rows.max(initial=0) for rows in from_file.values()) >= y.size:
-        placing.signed_rows(y)
+    if from_file := multipliers(placing.problem, y):
+        placing.dual |= {name: m if name == "eq" else np.maximum(m, 0) for name, m in from_file.items()}
     else:
-        for name, rows in from_file.items():
-            placing.signed(name, y[rows], shared=True)
+        placing.signed_rows(y)
     placing.bounds(z)

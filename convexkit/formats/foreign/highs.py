@@ -19,8 +19,14 @@ def from_highs(highs: Any) -> Problem:
     lp, n, m = model.lp_, model.lp_.num_col_, model.lp_.num_row_
     if not n:
         raise InputError("The Highs object holds no model; give it one first.")
-    if any(kind.name != "kContinuous" for kind in lp.integrality_):
-        raise InputError("The HiGHS model has integer variables; only continuous problems are supported.")
+    kinds = [kind.name for kind in lp.integrality_]
+    if any(kind.startswith("kSemi") for kind in kinds):
+        raise InputError("The model has semi-continuous or semi-integer variables, which are not supported.")
+    if highs.getNumLinearObjectives():
+        raise InputError(
+            "The HiGHS model has objectives from addLinearObjective, which it solves in place of its costs; "
+            "give it one objective, with changeColsCost, and clear those."
+        )
     P = _sparse(model.hessian_, (n, n))
     if model.hessian_.format_.name == "kTriangular":
         P = P + P.T - sp.diags_array(P.diagonal())
@@ -37,6 +43,7 @@ def from_highs(highs: Any) -> Problem:
             upper=np.array(lp.col_upper_),
             rows=_names(lp.row_names_, "r", m),
             columns=_names(lp.col_names_, "c", n),
+            integer=np.array([kind != "kContinuous" for kind in kinds]) if kinds else False,
         )
     )
 

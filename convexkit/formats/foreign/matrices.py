@@ -10,20 +10,36 @@ from convexkit.errors import InputError
 from convexkit.expressions import Constraint, Parameter, Variable
 from convexkit.expressions.values import as_value, dense
 from convexkit.formats.foreign.recognise import is_a
+from convexkit.formats.mps import INFINITY
 from convexkit.problem import Problem, minimize
 
 
 def from_linprog(
-    c: Any, A_ub: Any = None, b_ub: Any = None, A_eq: Any = None, b_eq: Any = None, bounds: Any = (0, None)
+    c: Any,
+    A_ub: Any = None,
+    b_ub: Any = None,
+    A_eq: Any = None,
+    b_eq: Any = None,
+    bounds: Any = (0, None),
+    *,
+    integrality: Any = None,
 ) -> Problem:
     """The problem that `scipy.optimize.linprog` solves for the same arguments, so with x ≥ 0 by default."""
     cost = _vector("c", c)
-    x = Variable("x", cost.shape)
+    whole = as_value(0 if integrality is None else integrality, "integrality")
+    if not np.isin(whole, (0, 1)).all():
+        raise InputError("integrality must be 0 or 1; semi-continuous variables are not supported.")
+    x = Variable("x", cost.shape, integer=whole.item() if whole.size == 1 else whole)
+    if b_ub is not None:
+        b_ub = np.where((ends := _vector("b_ub", b_ub).value) >= INFINITY, np.inf, ends)
     constraints = _rows("eq", x, A_eq=A_eq, b_eq=b_eq) | _rows("le", x, A_ub=A_ub, b_ub=b_ub)
     if is_a(bounds, "scipy.optimize", "Bounds"):
         bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
     try:
-        limits = np.broadcast_to(np.array((0, None) if bounds is None else bounds, float), (x.size, 2))
+        limits = np.array([] if bounds is None else bounds, float)
+        limits = limits if limits.size else np.array([0, np.inf])
+        limits = np.where(abs(limits) >= INFINITY, np.copysign(np.inf, limits), limits)
+        limits = limits if limits.shape == (x.size, 2) else np.tile(limits.reshape(2), (x.size, 1))
     except (TypeError, ValueError):
         raise InputError(
             f"bounds must be one (min, max) pair, or {x.size} of them, with None for no bound."
