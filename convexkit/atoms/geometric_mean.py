@@ -67,7 +67,8 @@ def PowCone3D(x: Any, y: Any, z: Any, alpha: Any) -> Constraint:
         raise InputError(f"A power cone's alpha is {alpha.brief()}; give numbers strictly between 0 and 1.")
     if below := [Pos(-side) for side in map(as_expression, (x, y)) if is_bound(side) and not side.nonneg]:
         # Data outside the cone make a constraint that cannot hold, and not one that has no value.
-        cone = PowCone3D(*(Pos(side) if is_bound(as_expression(side)) else side for side in (x, y)), z, alpha)
+        x, y = (Pos(side) if is_bound(as_expression(side)) else side for side in (x, y))
+        cone = PowCone3D(x, y, z, alpha)
         return sum(below, cone.lhs) <= cone.rhs
     if np.ptp(a := dense(alpha.value)) == 0:
         return Abs(z) <= GeoMean(x, y, p=exponent(Number(a.flat[0])))

@@ -24,6 +24,7 @@ from convexkit.expressions import (
     spectrum,
     symmetric_part,
 )
+from convexkit.expressions.alignment import square
 from convexkit.expressions.atom import CONVEX
 from convexkit.expressions.condition import Condition
 from convexkit.expressions.printing import Printed, Printer
@@ -35,7 +36,7 @@ ROUNDING = 1e-9  # relative to H's largest eigenvalue and to ‖z‖, once H has
 
 def matrix_frac(X: Any, P: Any) -> Expression:
     """xᵀP⁻¹x, or tr(XᵀP⁻¹X), for P ⪰ 0. Only the symmetric part of P counts."""
-    return MatrixFrac(X, P)
+    return MatrixFrac(*square(X, P))
 
 
 def tr_inv(X: Any) -> Expression:

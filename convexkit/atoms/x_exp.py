@@ -66,7 +66,7 @@ class _Star(Atom):
         return (best := self.slope(z[0])) ** 2 * np.exp(best)
 
     def slope(self, z: np.ndarray) -> np.ndarray:
-        return np.where(z <= 1, 0.0, scipy.special.lambertw(np.e * z).real - 1)
+        return np.where(z <= 1, 0.0, scipy.special.lambertw(np.exp(1) * z).real - 1)
 
     def bend(self, z: np.ndarray) -> Any:
         return (z > 1) * np.exp(-(best := self.slope(z))) / (best + 2)

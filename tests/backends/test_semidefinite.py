@@ -51,9 +51,10 @@ def test_lovaszs_number_of_an_odd_cycle():
     assert theta - 1e-6 < certificate.lower <= theta <= certificate.upper < theta + 1e-6
 
 
-def test_free_variables_repeated_equalities_bounds_and_a_quadratic():
+def test_free_variables_repeated_equalities_bounds_norms_and_a_quadratic():
     def model(k, X, x):
         return [
+            (k.lambda_max(C + k.diag(x)) + k.trace(X), [k.norm(x - 1) <= 2, X >> 0]),
             (k.sum_squares(x) + k.trace(C @ X), [X >> k.diag(x), k.diag(X) == 1, k.trace(X) == n]),
             (k.trace(C @ X) + x[0], [X >> 0, k.diag(X) == x, k.sum(x) == 1, X[0, 1] <= -0.1, x <= 0.2]),
         ]

@@ -197,6 +197,11 @@ def test_a_matrix_that_is_symmetric_but_for_rounding_gets_no_constraint():
     assert not ck.from_cvxpy(cp.Problem(cp.Minimize(cp.lambda_max(W.T @ S @ W)))).constraints
 
 
+def test_an_indicator_is_its_constraints():
+    v = variable()
+    assert ck.solve(cp.Problem(cp.Minimize(v + cp.transforms.indicator([v >= 2])))).value == 2
+
+
 def test_names():
     v, twin = variable(2, bounds=[0, 1]), variable(PSD=False)
     problem = ck.from_cvxpy(cp.Problem(cp.Maximize(p[:2] @ v), [v[0] <= twin, twin == 1, v[1] >= 0.5]))

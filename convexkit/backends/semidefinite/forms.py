@@ -13,6 +13,22 @@ from convexkit.backends.cones import Cones
 from convexkit.backends.qp import QP, Claim, Descent, Farkas, Point
 
 
+def as_matrices(qp: QP, cones: Cones) -> tuple[QP, Cones, sp.csr_array]:
+    """The program with each ‖u‖ ≤ t as [t uᵀ; u t·I] ⪰ 0, its cones, and the map from its rows to those."""
+
+    def arrow(n: int) -> sp.coo_array:
+        i, j = np.tril_indices(n)
+        rows = np.flatnonzero((i == j) | (j == 0))
+        off = (i != j)[rows]
+        return sp.coo_array((np.where(off, np.sqrt(2), 1), (rows, i[rows] * off)), (i.size, n))
+
+    before = cones.zero + cones.nonneg
+    after = qp.b.size - before - sum(cones.second_order)
+    T = sp.block_diag([sp.eye_array(before), *map(arrow, cones.second_order), sp.eye_array(after)], "csr")
+    wider = replace(qp, A=T @ qp.A, b=T @ qp.b, equality=np.arange(T.shape[0]) < cones.zero)
+    return wider, Cones(cones.zero, cones.nonneg, (), [*cones.second_order, *cones.semidefinite]), T
+
+
 class DualForm:
     """Minimise bᵀy over y = y₀ + Nw in the cones, with Aᵀy + q = 0 in the columns that have no own row."""
 

@@ -168,8 +168,8 @@ class _Method:
 
         sums = [s.corrected(target, *pair) for s, *pair in zip(scalings, dS, dY, strict=True)]
         step, dS, dY = self._direction(newton, scalings, r, sums, tries=TRIES)
-        relatives = (np.concatenate(list(map(_Scaling.relative, scalings, d))) for d in (dS, dY))
-        a, b = self._lengths(*relatives, share=0.9 + 0.09 * min(a, b))
+        primal, dual = (np.concatenate(list(map(_Scaling.relative, scalings, d))) for d in (dS, dY))
+        a, b = self._lengths(primal, dual, share=0.9 + 0.09 * min(a, b))
         return at.moved(a, b, step)
 
     def _lengths(self, primal: np.ndarray, dual: np.ndarray, share: float) -> tuple[float, float]:
@@ -202,7 +202,8 @@ class _Method:
         step = Iterate(np.zeros(r.gradient.size), r.blocks, np.zeros(self.e.size), Y)
         left = wanted = np.append(r.gradient, r.equalities) - self._effect(step)
         enough = 1e-4 * _norm([r.gradient, r.equalities]) + 1e-14 * (1 + _norm([self.qp.q]))
-        found, effects = [], []
+        found: list[tuple[Iterate, Matrices]] = []
+        effects = []
         while not found or (len(found) < tries and _norm([left]) > enough):
             x, nu = np.split(newton(left), [step.x.size])
             dS = [-stack(x) for stack in self.stacks]

@@ -43,7 +43,7 @@ def moved(node: Any, *args: Expression) -> Expression:
     return taken(hstack(shaped(z, (z.size,)) for z in args), np.asarray(places, int))
 
 
-def along_axis(
+def over_axes(
     node: Any, z: Expression, operation: Callable[[Expression, int | None], Expression]
 ) -> Expression:
     """operation(array, axis), with CVXPY's choice of any number of axes turned into at most one."""

@@ -19,7 +19,7 @@ from convexkit.atoms import functions as ours
 from convexkit.atoms.concave_norm import pnorm
 from convexkit.errors import InputError
 from convexkit.expressions import Broadcast, Concatenate, Expression, Number, as_expression
-from convexkit.formats.foreign.cvxpy_arrays import along_axis, broadcast, matrices, moved, shaped, tags, taken
+from convexkit.formats.foreign.cvxpy_arrays import broadcast, matrices, moved, over_axes, shaped, tags, taken
 
 Rule = Callable[..., Expression]
 
@@ -69,7 +69,7 @@ def _entrywise(operation: Callable[..., Expression]) -> Rule:
 
 
 def _reduction(atom: Callable[..., Expression], **options: Any) -> Rule:
-    return lambda node, z: along_axis(node, z, lambda z, axis: atom(z, axis=axis, **options))
+    return lambda node, z: over_axes(node, z, lambda z, axis: atom(z, axis=axis, **options))
 
 
 def _norm(p: float) -> Rule:
@@ -99,8 +99,8 @@ def _power(node: Any, z: Expression) -> Expression:
 
 def _quad_over_lin(node: Any, z: Expression, y: Expression) -> Expression:
     if (y := shaped(y, ())).is_constant:
-        return along_axis(node, z, ours.sum_squares) / y
-    return along_axis(node, z, lambda z, axis: ours.quad_over_lin(z, y, axis))
+        return over_axes(node, z, ours.sum_squares) / y
+    return over_axes(node, z, lambda z, axis: ours.quad_over_lin(z, y, axis))
 
 
 def _geo_mean(node: Any, z: Expression) -> Expression:
@@ -138,7 +138,7 @@ def _concatenate(node: Any, *args: Expression) -> Expression:
 
 def _running(operation: Callable[[Expression, int], Expression]) -> Rule:
     """With no axis, the entries are taken row by row."""
-    return lambda node, z: along_axis(
+    return lambda node, z: over_axes(
         node, z, lambda z, axis: operation(shaped(z, (z.size,)) if axis is None else z, axis or 0)
     )
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.transforms import indicator
 
 from convexkit.atoms import GeoMean
 from convexkit.atoms.concave_norm import pnorm
@@ -69,7 +70,7 @@ class Translation:
         return {self.names[variable.id]: dense(_value(variable)) for variable in self.source.variables()}
 
     def dual(self) -> dict[str, Any]:
-        found = {}
+        found: dict[str, Any] = {}
         for relation in self.source.constraints:
             if relation.dual_variables[0].value is not None:
                 names = self._parts[relation.id]
@@ -102,6 +103,10 @@ class Translation:
             self.names[node.id] = self._unique(node.name())
             leaf = self._variable(node) if isinstance(node, cp.Variable) else self._parameter(node)
             return self._nodes.setdefault(-node.id, leaf)
+        if isinstance(node, indicator):
+            for constraint in (part for relation in node.args for part in self._constraints(relation)):
+                self._imply("indicator", constraint)
+            return as_expression(0)
         if (rule := rule_for(node)) is None:
             if not node.variables() and node.value is not None:
                 return as_expression(_folded(node.value))

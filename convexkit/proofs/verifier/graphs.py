@@ -181,7 +181,7 @@ def geometric_mean(program: Program, rows: P, weights: P) -> P:
     def mean(places: np.ndarray, w: np.ndarray) -> P:
         if not (k := len(places) // 2):
             return rows.take(np.array(places[0]))
-        return geo_mean(program, mean(places[:k], w[:k]), mean(places[k:], w[k:]), sum(w[:k]) / sum(w))
+        return geo_mean(program, mean(places[:k], w[:k]), mean(places[k:], w[k:]), w[:k].sum() / w.sum())
 
     exact = weights.at(UNIT.coefficient)
     if not all(isinstance(w, fmpq) and w > 0 for w in exact.flat):
