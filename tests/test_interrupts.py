@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 import convexkit as ck
 from convexkit import deadline
-from convexkit.backends import clarabel
+from convexkit.backends import clarabel, conic
 from convexkit.interrupts import in_process, in_thread, lingering
 
 FOREVER = 600  # seconds
@@ -139,3 +139,13 @@ def test_ctrl_c_kills_a_process(monkeypatch):
     with stopped_by_ctrl_c(lambda: children and children[0].stdin.closed):
         in_process(time.sleep, FOREVER)
     assert children[0].wait() < 0
+
+
+@pytest.mark.slow
+def test_cones_that_another_process_made_give_the_same_answer(monkeypatch):
+    calls = []
+    monkeypatch.setattr(conic, "LONG", 0)
+    monkeypatch.setattr(conic, "in_process", lambda *task: calls.append(task) or in_process(*task))
+    x = ck.Variable("x", 2)
+    solution = ck.solve(ck.minimize(ck.norm(x), {"total": ck.sum(x) >= 2}))
+    assert calls and (solution.value, solution.dual["total"]) == pytest.approx((2**0.5, 0.5**0.5))

@@ -1,31 +1,37 @@
 """Convex problems with atoms. CVXPY turns the atoms into cones, and answers back into names."""
 
+import pickle
 from collections.abc import Iterator
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from convexkit import deadline
 from convexkit.analysis.cones import ConeModel
 from convexkit.analysis.program import Program
 from convexkit.backends import cone_programs, programs
 from convexkit.backends.answer import Answer, Named
 from convexkit.backends.cones import Cones
 from convexkit.backends.settings import Settings
+from convexkit.expressions import Constant, Parameter, walk
 from convexkit.expressions.atom import NoConicForm
-from convexkit.expressions.values import dense
+from convexkit.expressions.values import dense, stored
+from convexkit.interrupts import GRACE, in_process
 from convexkit.problem import Problem
 from convexkit.quiet import CVXPY_CALLERS, ignoring
+
+SECONDS_A_NODE, SECONDS_AN_ENTRY = 2e-3, 1e-6  # about the most that CVXPY takes
+LONG = 20  # seconds, of which some would be deaf to Ctrl-C
 
 
 class Conic:
     """A problem as: minimise ½xᵀPx + qᵀx subject to b − Ax in a product of cones."""
 
     def __init__(self, problem: Problem) -> None:
-        with ignoring(module=CVXPY_CALLERS):
-            self.model = ConeModel(problem)
-            data, self._chain, self._inverse = self.model.problem.get_problem_data("CLARABEL", solver_opts={})
+        self._variables, self._constraints, data, self._chain, self._inverse = _within_the_deadline(problem)
         dims, q, b = data["dims"], data["c"], data["b"]
         if dims.pnd:
             raise NoConicForm("power cones of more than three entries are not supported")
@@ -49,15 +55,37 @@ class Conic:
         return (outcome.named(self._primal, self._dual) for outcome in outcomes)
 
     def _primal(self, x: np.ndarray) -> Named:
-        return _by_name(self.model.variables, self._invert(x, np.zeros(self.program.b.size)).primal_vars)
+        return _by_name(self._variables, self._invert(x, np.zeros(self.program.b.size)).primal_vars)
 
     def _dual(self, y: np.ndarray) -> Named:
-        return _by_name(self.model.constraints, self._invert(0 * self.program.q, y).dual_vars)
+        return _by_name(self._constraints, self._invert(0 * self.program.q, y).dual_vars)
 
     def _invert(self, x: np.ndarray, y: np.ndarray) -> Any:
         """CVXPY's way back is linear, so it serves for rays too."""
         result = SimpleNamespace(status="Solved", x=x, z=y, obj_val=0.0, solve_time=0.0, iterations=0)
         return self._chain.invert(result, self._inverse)
+
+
+def _within_the_deadline(problem: Problem) -> tuple[Any, ...]:
+    """CVXPY cannot be stopped, so where it may overrun, it works in a process of its own."""
+    nodes = list(walk(*problem.expressions))
+    entries = sum(stored(node.value).size for node in nodes if isinstance(node, Parameter | Constant))
+    seconds = SECONDS_A_NODE * len(nodes) + SECONDS_AN_ENTRY * entries
+    # A user's own atom may be unknown to another process.
+    if seconds > min(deadline.left() + GRACE, LONG) and all(
+        type(node).__module__.startswith("convexkit.") for node in nodes
+    ):
+        with suppress(pickle.PicklingError, AttributeError, TypeError, RecursionError):
+            return in_process(_translated, problem)
+    return _translated(problem)
+
+
+def _translated(problem: Problem) -> tuple[Any, ...]:
+    with ignoring(module=CVXPY_CALLERS):
+        model = ConeModel(problem)
+        data, chain, inverse = model.problem.get_problem_data("CLARABEL", solver_opts={})
+    arrays = {key: data[key] for key in ("dims", "P", "c", "A", "b") if key in data}  # the rest has no pickle
+    return model.variables, model.constraints, arrays, chain, inverse
 
 
 def _by_name(parts: dict[str, Any], by_id: dict[int, Any]) -> Named:

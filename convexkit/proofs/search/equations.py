@@ -61,6 +61,7 @@ class _Peeled:
         self.rows: list[dict[int, Any]] = [{} for _ in range(A.shape[0])]
         self.holders = [set[int]() for _ in range(A.shape[1])]  # the rows, not yet used, in each column
         for i, j, value in zip(A.row.tolist(), A.column.tolist(), A.value, strict=True):
+            deadline.enforce()
             self.rows[i][j] = value
             self.holders[j].add(i)
         self.pivots: list[tuple[int, int]] = []

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from convexkit import deadline
 from convexkit.proofs.search.flat import Flat
 from convexkit.proofs.search.quadratic import optimise_quadratic
 from convexkit.proofs.search.record import Record
@@ -39,6 +40,7 @@ class Polyhedron:
         self.source: dict[tuple[int, bool], tuple[int, object]] = {}  # the row behind each bound
         general, lone = chosen.copy(), flat.lone & chosen[G.row]
         for i, j, a in zip(G.row[lone], G.column[lone], G.value[lone], strict=True):
+            deadline.enforce()
             limit, from_below, from_above = -constant[i] / a, a > 0 or equal[i], a < 0 or equal[i]
             if (from_below and limit > upper[j]) or (from_above and limit < lower[j]):
                 continue  # bounds must not cross, so this one stays a row

@@ -18,6 +18,7 @@ from convexkit.proofs.verifier.numbers import (
     ZERO,
     Number,
     Unproved,
+    batched,
     is_exact,
     rational,
     rationals,
@@ -36,7 +37,7 @@ def on_grid(values: np.ndarray, digits: int = 17) -> np.ndarray:
     exponent = digits - int(np.ceil(np.log10(abs(values).max(initial=1e-200))))
     distinct, places = np.unique(np.rint(values * 10.0**exponent), return_inverse=True)
     step = fmpq(10) ** -exponent
-    return np.array([int(v) * step for v in distinct.tolist()], object)[places]
+    return batched(lambda part: np.array([int(v) * step for v in part.tolist()], object), distinct)[places]
 
 
 def decimals(values: np.ndarray) -> np.ndarray:
@@ -68,7 +69,7 @@ def lower_ends(values: np.ndarray) -> np.ndarray:
     """Short rationals below the balls, with room to spare."""
     if is_exact(values):
         return values
-    middle, radius = values.astype(float), np.array([float(arb(value).rad()) for value in values])
+    middle, radius = values.astype(float), batched(lambda part: [float(arb(v).rad()) for v in part], values)
     return on_grid(middle - float(RADII) * radius - 2.0**-50 * abs(middle).max())
 
 

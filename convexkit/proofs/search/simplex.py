@@ -17,7 +17,7 @@ from convexkit import deadline
 from convexkit.backends import highs
 from convexkit.proofs.search.equations import Equations
 from convexkit.proofs.search.sparse import Sparse
-from convexkit.proofs.verifier.numbers import ONE, ZERO, Number, zeros
+from convexkit.proofs.verifier.numbers import ONE, ZERO, Number, batched, zeros
 
 INFINITY: Number = fmpq(2) ** 1100  # stands for an absent bound; it lies beyond every float
 REFINEMENTS = 8
@@ -213,27 +213,28 @@ def _equilibrate(A: Sparse) -> tuple[np.ndarray, np.ndarray]:
     m, n = A.shape
     kept = A.column < n - m
     row, column = A.row[kept], A.column[kept]
-    size = np.array([v.p.bit_length() - v.q.bit_length() for v in A.value[kept]], float)
+    size = _exponents(A.value[kept])
     r, c = np.zeros(m), np.zeros(n - m)
     for _ in range(10):
         r = -np.bincount(row, size + c[column], m) / np.bincount(row, minlength=m).clip(1)
         c = -np.bincount(column, size + r[row], n - m) / np.bincount(column, minlength=n - m).clip(1)
-    scales = np.array([fmpq(2) ** round(e) for e in np.r_[r, c]], object)
+    scales = batched(lambda part: np.array([fmpq(2) ** round(e) for e in part], object), np.r_[r, c])
     return scales[:m], np.r_[scales[m:], 1 / scales[:m]]
 
 
 def _typical(values: np.ndarray) -> fmpq:
-    sizes = np.sort(abs(values[values.astype(bool)]))
-    return _power_of_two(sizes[len(sizes) // 2]) if len(sizes) else ONE
+    sizes = np.sort(_exponents(values[values.astype(bool)]))
+    return fmpq(2) ** int(sizes[len(sizes) // 2]) if len(sizes) else ONE
 
 
 def _largest(values: np.ndarray) -> fmpq:
-    return _power_of_two(abs(values).max()) if len(values) else ONE
+    return fmpq(2) ** int(_exponents(values).max()) if len(values) else ONE
 
 
 def _floats(values: np.ndarray, most: float) -> np.ndarray:
-    return values.clip(-int(most) * ONE, int(most) * ONE).astype(float)
+    return batched(lambda part: part.clip(-int(most) * ONE, int(most) * ONE).astype(float), values)
 
 
-def _power_of_two(size: fmpq) -> fmpq:
-    return fmpq(2) ** (size.p.bit_length() - size.q.bit_length())
+def _exponents(values: np.ndarray) -> np.ndarray:
+    """log₂ of the sizes, to within one."""
+    return batched(lambda part: np.array([v.p.bit_length() - v.q.bit_length() for v in part], int), values)

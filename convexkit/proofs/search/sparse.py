@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from convexkit.proofs.verifier.numbers import ONE, common_denominator, sums, times
+from convexkit.proofs.verifier.numbers import ONE, batched, common_denominator, sums, times
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,11 @@ class Sparse:
         return Sparse((rows, columns), self.row, self.column, self.value)
 
     def scaled(self, rows: np.ndarray, columns: np.ndarray) -> "Sparse":
-        return Sparse(self.shape, self.row, self.column, self.value * rows[self.row] * columns[self.column])
+        return Sparse(
+            self.shape, self.row, self.column, times(times(self.value, rows[self.row]), columns[self.column])
+        )
 
     def floats(self) -> sp.csr_array:
-        return sp.csr_array((self.value.astype(float), (self.row, self.column)), self.shape)
+        return sp.csr_array(
+            (batched(lambda part: part.astype(float), self.value), (self.row, self.column)), self.shape
+        )

@@ -7,9 +7,10 @@ this package asks for what must hold, and never for its opposite.
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -82,10 +83,14 @@ def sums(places: np.ndarray, terms: np.ndarray, size: int) -> np.ndarray:
     return totals
 
 
+def batched(entrywise: Callable[..., Any], *vectors: np.ndarray) -> np.ndarray:
+    """entrywise(*vectors), with an eye on the clock, since exact numbers are slow."""
+    batches = (slice(k, k + BATCH) for k in range(0, len(vectors[0]) or 1, BATCH) if deadline.enforce())
+    return np.concatenate([entrywise(*(vector[batch] for vector in vectors)) for batch in batches])
+
+
 def times(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """a * b, with an eye on the clock, since long numbers are slow."""
-    batches = (slice(k, k + BATCH) for k in range(0, len(a), BATCH) if deadline.enforce())
-    return np.concatenate([zeros(0), *(a[batch] * b[batch] for batch in batches)])
+    return batched(partial(np.multiply, dtype=object), a, b)
 
 
 def scaled(values: np.ndarray, factor: Number) -> np.ndarray:

@@ -18,7 +18,7 @@ from flint import arb, fmpq
 from threadpoolctl import ThreadpoolController
 
 from convexkit import deadline
-from convexkit.proofs.verifier.numbers import Unproved, common_denominator, is_exact, sums, zeros
+from convexkit.proofs.verifier.numbers import Unproved, batched, common_denominator, is_exact, sums, zeros
 
 U = 1.01 * 2.0**-53
 LIBRARY = 16  # NumPy's exp and power are taken to err by at most this many u
@@ -54,7 +54,7 @@ class Operator:
         radius = abs(radius) + 3 * U * abs(middle) + 1e-300
         if not np.isfinite(radius).all():
             raise Unproved("a product with the data overflows")
-        return np.frompyfunc(arb, 2, 1)(middle, radius)
+        return batched(np.frompyfunc(arb, 2, 1), middle, radius)
 
     def enclose(self, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The product and a bound on its error, for every vector within 2u of v."""
