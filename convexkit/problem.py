@@ -113,7 +113,6 @@ class Problem(Written):
 
     def require_data(self) -> None:
         """Raise unless every parameter and size has a value."""
-        self.require_continuous("this")
         unbound = [name for name, parameter in self.parameters.items() if parameter.value is None]
         if missing := unbound or _size_names(walk(*self.expressions, *self.variables.values())):
             example = ", ".join(f"{name}=..." for name in missing)

@@ -25,6 +25,7 @@ def check_infeasible(problem: Problem, dual: Point, tol: float = 1e-6) -> Witnes
     """
     inputs.require_tolerance(tol)
     problem.require_data()
+    problem = problem.continuous()
     L = Lagrangian.of(problem, cones=True)
     y = L.pack(0.0, inputs.multipliers(problem, dual))
     tape = _inside(L)

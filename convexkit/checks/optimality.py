@@ -51,6 +51,10 @@ def sensitivity(problem: Problem, dual: Point) -> Point:
 def _report(problem: Problem, primal: Any, dual: Any, tol: float, diagnose: bool) -> Report:
     inputs.require_tolerance(tol)
     point, given = inputs.point(problem, primal), inputs.multipliers(problem, dual)
+    if problem.integers:
+        from convexkit.checks.integers.report import report
+
+        return report(problem, point, given, tol, diagnose)
     L, sign = Lagrangian.of(problem), problem.direction
     written = L.tape(L.layout.pack(point))
     tape = into_domain(L, written, tol)

@@ -21,6 +21,7 @@ from convexkit.results import Point, Witness
 def slater(problem: Problem, near: Point | None = None) -> Witness:
     """Whether Slater's refined condition holds, with its point. A feasible `near` may spare a search."""
     problem.require_data()
+    problem.require_continuous("Slater's condition")
     L = Lagrangian.of(problem)
     if bent := [t.name for t in L.stated if t.kind == "equality" and curvature(t.function) != signs.ZERO]:
         return Witness(False, f"the equality {bent[0]} is not affine")

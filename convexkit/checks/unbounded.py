@@ -21,6 +21,7 @@ FAR = 10.0 ** np.array([0, 1, 2, 4, 8, 12, 25, 50, 75])
 def check_unbounded(problem: Problem, primal: Point, ray: Point, tol: float = 1e-6) -> Witness:
     """Whether the point and the ray show the problem to be unbounded. The witness holds the ray, cleaned."""
     inputs.require_tolerance(tol)
+    problem.require_continuous("the check of a ray")
     L = Lagrangian.of(problem)
     tape = L.tape(L.layout.pack(inputs.point(problem, primal)))
     d = L.layout.pack(inputs.point(problem, ray, "ray"))

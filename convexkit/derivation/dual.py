@@ -115,7 +115,6 @@ def derive(
     problem: Problem, relax: Any = None, eliminate: Any = (), solve: Callable[[Problem], Any] | None = None
 ) -> Derivation:
     """`solve` is what an infimum with no closed form will be evaluated by."""
-    problem.require_continuous("the derivation")
     priced = _chosen(
         problem.constraints if relax is None else relax, problem.constraints, "relax", "constraints"
     )

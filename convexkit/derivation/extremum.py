@@ -28,7 +28,9 @@ from convexkit.expressions import (
 )
 from convexkit.expressions.atom import CONCAVE
 from convexkit.expressions.derivatives import values_at
+from convexkit.expressions.layout import integrality
 from convexkit.expressions.linear import Broadcast
+from convexkit.expressions.notation import Written
 from convexkit.expressions.printing import Level, Printed, Printer
 from convexkit.expressions.shapes import Shape, is_known
 from convexkit.expressions.values import Value, dense
@@ -44,7 +46,7 @@ class Remainder:
     functions: tuple[Expression, ...]
     variables: tuple[Variable, ...]
     kept: tuple[Constraint, ...]
-    convex: bool  # for all multipliers of the right sign
+    convex: bool  # for all multipliers of the right sign, and but for integrality
     solve: Callable[[Problem], Any] | None
 
     def __repr__(self) -> str:
@@ -56,6 +58,10 @@ class Remainder:
         return Statement("minimize", Add(*terms), kept, self.variables).problem()
 
     @property
+    def integer(self) -> bool:
+        return any(v.integer for v in self.variables)
+
+    @property
     def polynomial(self) -> bool:
         """Whether all is polynomial in one scalar, so that roots give the global minimum."""
         parts = [*self.functions, *(c.function for c in self.kept)]
@@ -64,7 +70,8 @@ class Remainder:
             not node.shape and (not node.degree or isinstance(node, Variable | Add | Multiply | Power))
             for node in nodes
         )
-        return len(self.variables) == 1 and plain and all(part.degree <= 50 for part in parts)
+        alone = len(self.variables) == 1 and not self.integer
+        return alone and plain and all(part.degree <= 50 for part in parts)
 
     @property
     def separable(self) -> bool:
@@ -75,7 +82,7 @@ class Remainder:
         ]
         return (
             len(self.variables) == 1
-            and not x.symmetric
+            and not (x.symmetric or x.integer)
             and is_known(x.shape)
             and x.size <= MAX_SCANNED
             and all(
@@ -118,6 +125,7 @@ class Infimum(Atom):
     """
 
     name = "inf"
+    direction = 1
     broadcasts = False
     smooth = False
     costly = True
@@ -128,28 +136,43 @@ class Infimum(Atom):
 
     @property
     def exact(self) -> bool:
-        """Whether the value that is found is the infimum. A local minimum only lies above it."""
+        """Whether the value found is the infimum, or a safe bound on it. A local minimum is neither."""
         return self.remainder.convex or self.remainder.polynomial
 
     @property
+    def last_point(self) -> dict[str, Any] | None:
+        """The minimiser at the weights that were last asked for."""
+        return vars(self)["last"][1][1] if "last" in vars(self) else None
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the last value may not be the infimum."""
+        if self.remainder.integer and self.last_point is None:
+            return "a safe bound on it, since the budget for branch trees ran out before g was reached"
+        if not (self.exact or self.remainder.separable):
+            return "the best of several local solves, and so is no bound"
+        return None
+
+    @property
     def curvature(self) -> int | None:
-        return CONCAVE if self.exact else None  # nothing may be concluded from values that are only estimates
+        # Nothing may be concluded from values that are only estimates.
+        return self.direction * CONCAVE if self.exact else None
 
     def find_shape(self) -> Shape:
         return ()
 
     def numeric(self, *values: Value) -> Value:
-        return np.asarray(self.minimum(*values)[0])
+        return np.asarray(self.direction * self.minimum(*(self.direction * w for w in values))[0])
 
     def partial(self, i: int, *values: Value) -> Value:
-        f, point = self.remainder.functions[i], self.minimum(*values)[1]
+        f, point = self.remainder.functions[i], self.minimum(*(self.direction * w for w in values))[1]
         return np.reshape(f.evaluate(point) if point else np.full(f.dims, np.nan), (1, -1))
 
     def second(self, weight: np.ndarray, *values: Value) -> dict[tuple[int, int], Value]:
         return {}
 
     def minimum(self, *values: Value) -> tuple[float, dict[str, Any] | None]:
-        """The value, and a point that attains it if one was found."""
+        """The least value at these weights, whatever the direction, and a point that attains it if any."""
         weights = [dense(value) for value in values]
         if not all(np.isfinite(w).all() for w in weights):
             return np.nan, None
@@ -170,6 +193,8 @@ class Infimum(Atom):
                 f"{self.brief()} has no closed form; ck.dual(problem).g evaluates it with a solver."
             )
         solution = self.remainder.solve(problem)
+        if self.remainder.integer and solution.status != "optimal":  # then only our own bound is safe
+            return -np.inf if solution.bound is None else solution.bound, None
         found = solution.value is not None and not np.isnan(solution.value)
         return (
             (solution.value, solution.primal if np.isfinite(solution.value) else None)
@@ -178,7 +203,9 @@ class Infimum(Atom):
         )
 
     def symbolic(self, *z: Any) -> Any:
-        return sympy.Function("inf")(self.body.to_sympy(), *(v.to_sympy() for v in self.remainder.variables))
+        return sympy.Function(self.name)(
+            self.body.to_sympy(), *(v.to_sympy() for v in self.remainder.variables)
+        )
 
     @property
     def body(self) -> Expression:
@@ -186,6 +213,17 @@ class Infimum(Atom):
 
     def printed(self, printer: Printer) -> Printed:
         variables = self.remainder.variables
-        within = [*self.remainder.kept, *(v >= 0 for v in variables if v.nonneg)]
-        line = over("inf", (v.name for v in variables), self.body, within)
+        within: list[Written] = [
+            *self.remainder.kept,
+            *(v >= 0 for v in variables if v.nonneg and not v.boolean),
+        ]
+        within += [integrality(v) for v in variables if v.integer]
+        line = over(self.name, (v.name for v in variables), self.body, within)
         return Printed(line.written(printer.latex), Level.PREFIX, printer.latex)
+
+
+class Supremum(Infimum):
+    """sup over x of Σ⟨wⱼ, φⱼ(x)⟩, as the dual of a maximisation is written."""
+
+    name = "sup"
+    direction = -1

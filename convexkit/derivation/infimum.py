@@ -16,7 +16,8 @@ from convexkit.analysis.recognition import recognise
 from convexkit.analysis.terms import around_core, terms_of, variables_in
 from convexkit.derivation.calculus import at_stationary_point, falls_without_bound
 from convexkit.derivation.conjugates import is_convex, minimise_over, name_arguments, owner, without_conjugate
-from convexkit.derivation.extremum import Infimum, Remainder
+from convexkit.derivation.extremum import Infimum, Remainder, Supremum
+from convexkit.derivation.integers import at_an_end, blocks_in_words
 from convexkit.derivation.multipliers import solve_equalities
 from convexkit.derivation.pricing import absent, finite
 from convexkit.derivation.quadratics import is_diagonal, merge_diagonal, minimise_quadratic
@@ -49,7 +50,10 @@ def take_infimum(
     for variables, constraints in _groups(ws, [c for c in kept if not _is_sign(ws, c)]):
         terms = ws.terms_in(variables)
         convex = all(is_convex(term) and without_conjugate(term) is None for term in terms)
-        if convex and all(map(_is_regular, constraints)):
+        if any(v.integer for v in variables):
+            if terms or len(variables) > 1 or not at_an_end(ws, variables[0], constraints):
+                _leave(ws, terms, variables, constraints, solve)
+        elif convex and all(map(_is_regular, constraints)):
             prices += [_price(ws, c) for c in constraints]
             _minimise_convex(ws, variables)
         elif constraints or not (
@@ -228,15 +232,20 @@ def _leave(
         curvature(c.function) <= (signs.NONNEG if c.kind == "inequality" else signs.ZERO) for c in kept
     )
     remainder = Remainder(tuple(f for _, f in pairs), tuple(variables), tuple(kept), convex, solve)
-    ws.settled.append(left := Infimum(*(w for w, _ in pairs), remainder=remainder))
+    kind = Infimum if ws.direction == 1 else Supremum
+    left = kind(*(simplify(ws.direction * w) for w, _ in pairs), remainder=remainder)
+    ws.settled.append(simplify(ws.direction * left))
+    obstacle = "integrality stays in the domain" if remainder.integer else _obstacle(terms, kept)
+    blocks = remainder.integer and blocks_in_words(remainder)
     reason = (
-        f"No closed form was found over {', '.join(map(str, variables))}: {_obstacle(terms, kept)}. It is "
-        "evaluated numerically"
+        f"No closed form was found over {', '.join(map(str, variables))}: {obstacle}. It "
+        + (f"splits into {blocks}, and " if blocks else "")
+        + "is evaluated numerically"
     )
     ws.note(
         "numerical",
         reason + ("." if left.exact else ", by a search, which may miss the global one."),
-        ws.shown([left]),
+        left,
     )
 
 

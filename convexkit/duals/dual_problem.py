@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from convexkit.derivation import Derivation, derive
 from convexkit.derivation.steps import Steps
-from convexkit.duals.dual_function import DualFunction, solve
+from convexkit.duals.dual_function import DualFunction, solve, with_blocks
 from convexkit.formats import as_problem
 from convexkit.problem import Problem
 from convexkit.results import Solution
+from convexkit.results.minimiser import Minimiser
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,14 +44,21 @@ class Dual(Problem):
     def require_data(self) -> None:
         self.primal.require_data()
 
+    def argmin(self, point: Mapping[Any, Any] | Solution) -> Minimiser:
+        """Where L is least at these multipliers, and a subgradient of g there."""
+        return self.g.argmin(point)
+
     def recover(self, solution: Solution) -> Solution:
-        """The primal's solution from this dual's, checked against the primal."""
+        """The primal's solution from this dual's, checked against the primal.
+
+        With integers it is the best feasible point that a short search finds near the minimiser of L.
+        """
         from convexkit.duals.recovery import recover
 
-        return recover(self.primal, self.derivation, solution)
+        return recover(self.g, solution)
 
     def written(self, latex: bool) -> str:
-        return self.steps[-1].result.written(latex)
+        return with_blocks(self.steps[-1].result.written(latex), self.derivation.reduced, latex)
 
 
 def dual(problem: Any, relax: Any = None, eliminate: Any = ()) -> Dual:

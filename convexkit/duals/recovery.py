@@ -3,27 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from convexkit.backends.answer import Answer
 from convexkit.backends.settings import Settings
-from convexkit.derivation import Derivation
-from convexkit.errors import InputError
+from convexkit.duals.dual_function import DualFunction
+from convexkit.errors import ConvexkitError, InputError
 from convexkit.expressions import Expression, as_expression, substitute
-from convexkit.problem import Problem, Statement
+from convexkit.problem import Statement
 from convexkit.results import Solution
 from convexkit.solving import solve
+from convexkit.solving.integers import by_highs, linear_form
 from convexkit.solving.judge import Judge
 
 SOURCE = "the dual"
 
 
-def recover(primal: Problem, derivation: Derivation, solution: Solution) -> Solution:
+def recover(g: DualFunction, solution: Solution) -> Solution:
     """By the formulas of the derivation. A variable that has none, as at a kink, is solved for."""
+    primal, derivation = g.primal, g.derivation
     primal.require_data()
     if not isinstance(solution, Solution):
         raise InputError(f"recover was given a {type(solution).__name__}; give it ck.solve(dual).")
+    if primal.integers:
+        return _integer_point(g, solution)
     judge = Judge(primal, Settings())
     if solution.primal is not None:
         values = derivation.followed(derivation.problem.point(solution.primal), solution.dual or {})
@@ -43,6 +50,20 @@ def recover(primal: Problem, derivation: Derivation, solution: Solution) -> Solu
         anew = solve(primal)
         return replace(anew, solver=f"{anew.solver}, as {SOURCE} did not fix the point")
     return judge.best
+
+
+def _integer_point(g: DualFunction, solution: Solution) -> Solution:
+    """Keep what L's minimiser has outside the rows that it breaks, for HiGHS to complete and improve."""
+    linear, values = linear_form(g.primal), g.derivation.followed(solution.primal or {}, {})
+    prices = {name: values[name] for name in g.derivation.function.arguments if name in values}
+    mixed, start = linear.mixed, None
+    with suppress(ConvexkitError):  # g is infinite there
+        start = linear.vector(g.argmin(prices).primal)
+        excess = mixed.A @ start - mixed.b
+        broken = ~(np.where(mixed.equality, np.abs(excess), excess) <= 1e-9 * (abs(mixed.A) @ np.abs(start)))
+        start[mixed.A[broken].indices] = np.nan
+    found = by_highs(linear, start, Settings(), prices)
+    return replace(found, solver=f"{SOURCE}, then {found.solver}")
 
 
 def _complete(judge: Judge, values: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from convexkit.expressions import Gram, walk
 from convexkit.expressions.values import stored
 from convexkit.formats import as_problem
 from convexkit.problem import Problem
-from convexkit.proofs.search import interior, local, margins, polyhedral, tangent
+from convexkit.proofs.search import branches, interior, local, margins, polyhedral, tangent
 from convexkit.proofs.search.flat import Flat
 from convexkit.proofs.search.record import CLOSE, Record
 from convexkit.proofs.search.repair import exact_ray
@@ -53,6 +53,9 @@ class _Proof:
     def records(self) -> list[Record]:
         """Kernels and SVM data stay operators. They are written out if they are small, or if that fails."""
         problem = self.problem
+        if problem.integers:
+            hint = self.given and self.given.primal
+            return [self._run(lambda record: branches.search(record, hint), enclosed=False)]
         kernel = any(isinstance(node, Gram) for node in walk(*problem.expressions))
         hull = {"X", "y"} <= problem.parameters.keys() and problem.variables.keys() <= {"alpha", "lambda"}
         if not (kernel or hull or margins.applies(problem)):

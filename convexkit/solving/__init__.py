@@ -12,6 +12,8 @@ from convexkit.backends.settings import Settings
 from convexkit.errors import InputError
 from convexkit.formats import as_problem
 from convexkit.results import Solution
+from convexkit.solving.integers import solve_integer
+from convexkit.solving.method import Method
 from convexkit.solving.search import search
 
 __all__ = ["solve"]
@@ -38,7 +40,10 @@ def solve(
         problem = as_problem(problem)
         problem.require_data()
         settings = Settings(float(tol), verbose=bool(verbose))
-        return search(problem, _known(solver), None if start is None else _point(problem, start), settings)
+        solver, start = _known(solver), None if start is None else _point(problem, start)
+        if solver is None and isinstance(problem.solver, Method):
+            return problem.solver.solution(problem, start, settings)
+        return (solve_integer if problem.integers else search)(problem, solver, start, settings)
 
 
 def _known(solver: Any) -> Any:

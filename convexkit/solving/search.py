@@ -39,7 +39,7 @@ def _seek(judge: Judge, solver: Any, start: Named | None) -> None:
     problem, settings = judge.problem, judge.settings
     own = problem.solver if solver is None else solver
     if callable(own):
-        judge.consider(_call(own, problem, settings), diagnose=own is solver)
+        judge.consider(call(own, problem, settings), diagnose=own is solver)
         if own is solver or judge.settled or _is_too_costly(problem):
             return
     if not problem.variables:
@@ -99,7 +99,7 @@ def _meet_the_dual(judge: Judge, restart: bool) -> None:
         judge.best = replace(judge.best, reason=f"it does not meet the best dual bound, {dual.value:.8g}")
 
 
-def _call(solver: Callable[..., Any], problem: Problem, settings: Settings) -> Answer:
+def call(solver: Callable[..., Any], problem: Problem, settings: Settings) -> Answer:
     name = getattr(solver, "__name__", type(solver).__name__)
     seconds = settings.seconds if settings.seconds < math.inf else None
     match solver(problem, tol=settings.tol, time_limit=seconds):

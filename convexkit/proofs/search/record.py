@@ -11,11 +11,13 @@ from flint import arb, fmpq
 
 from convexkit.problem import Problem
 from convexkit.proofs.verifier.bounds import Arrays, Dual, dual_value, feasible_value
+from convexkit.proofs.verifier.branches import Boxes, IntegerProgram
 from convexkit.proofs.verifier.certificate import Bound, Certificate, fraction, too_long
 from convexkit.proofs.verifier.judge import fingerprint
 from convexkit.proofs.verifier.numbers import Number, Unproved, ends
 from convexkit.proofs.verifier.program import Program
 from convexkit.proofs.verifier.reading import read
+from convexkit.results.tree import Leaf, Tree
 
 # Another machine rounds differently, and so finds other balls. A claim leaves room for that.
 RADII = fmpq(3, 2)
@@ -77,6 +79,15 @@ class Record:
             return True
         return False
 
+    def offer_tree(self, lp: IntegerProgram, tree: Tree) -> None:
+        with self.attempt(self.dual):
+            value = Boxes(lp, self.primal.bound).least(tree)
+            if self.primal.evidence is None and abs(value) < math.inf:  # the verifier cuts off at the claim
+                value = Boxes(lp, value).least(tree)
+            if value > self.dual.bound:
+                _check_length([node.multipliers for node in tree if isinstance(node, Leaf)])
+                self.dual = Side(value, tree)
+
     @contextmanager
     def attempt(self, *sides: Side) -> Iterator[None]:
         """A step that may fail, and then gives its reason to these sides, or to both."""
@@ -98,7 +109,7 @@ class Record:
         self.dual.fail("no multipliers were found at which the Lagrangian is bounded")
         lower, upper = (self.dual, self.primal) if minimize else (self.primal, self.dual)
         sides = {} if infeasible else {"lower": lower, "upper": upper}
-        was_read = "program" in vars(self)
+        was_read, branched = "program" in vars(self), isinstance(self.dual.evidence, list)
         return Certificate(
             lower=lower.bound if minimize else -lower.bound,
             upper=upper.bound if minimize else -upper.bound,
@@ -107,7 +118,8 @@ class Record:
             fingerprint=fingerprint(self.program) if was_read else None,
             enclosed=self.enclosed,
             point=self.primal.evidence,
-            dual=self.dual.evidence,
+            dual=None if branched else self.dual.evidence,
+            tree=self.dual.evidence if branched else None,
             rules=frozenset(self.program.rules if was_read else ()),
         )
 

@@ -53,6 +53,8 @@ def evaluate(program: Program, point: Arrays) -> np.ndarray:
 def feasible_value(program: Program, point: Arrays) -> Number:
     """The objective at the point, which must be exactly feasible."""
     z = evaluate(program, point)
+    if any(value.q != 1 for value in z[program.integers]):
+        raise Unproved("the point has a fraction for an integer variable")
     for name, block in program.blocks.items():
         deadline.enforce()
         if block.stated and not block.cone.contains(block.rows.at(z)):

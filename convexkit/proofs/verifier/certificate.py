@@ -17,6 +17,7 @@ from convexkit.formats.files import FilePath, read_text, replacing
 from convexkit.proofs.verifier.bounds import Arrays, Dual
 from convexkit.results import Result
 from convexkit.results.sheet import Sheet
+from convexkit.results.tree import Leaf, Split, Tree
 
 FORMAT, VERSION = "convexkit certificate", 2
 MAX_DIGITS = 50_000  # of a numerator, and of the common denominator of an array
@@ -38,6 +39,7 @@ class Certificate(Result):
     point: Arrays | None = None
     dual: Dual | None = None
     rules: frozenset[str] = frozenset()  # the named rules by which the problem was read: see Program.may_use
+    tree: Tree | None = None  # for an integer problem, in place of `dual`
 
     def save(self, path: FilePath) -> None:
         document = self._document()
@@ -77,7 +79,7 @@ class Certificate(Result):
             "rules": sorted(self.rules),
             "point": None if self.point is None else [*map(texts, self.point)],
             "dual": dual,
-            "tree": None,
+            "tree": self.tree and [*map(_written_node, self.tree)],
         }
 
     def _sheet(self) -> Sheet:
@@ -132,7 +134,22 @@ def _parse(document: dict[str, Any]) -> Certificate:
         point=None if document["point"] is None else _arrays(document["point"], gaps=False),
         dual=dual,
         rules=frozenset(_typed(name, str) for name in _typed(document["rules"], list)),
+        tree=None if document["tree"] is None else [*map(_node, _typed(document["tree"], list))],
     )
+
+
+def _written_node(node: Split | Leaf) -> dict[str, Any]:
+    if isinstance(node, Split):
+        return {"split": list(node)}
+    return {"rows": node.rows.tolist(), "multipliers": [*map(str, node.multipliers)], "ray": node.ray}
+
+
+def _node(written: Any) -> Split | Leaf:
+    if "split" in _typed(written, dict):
+        column, at = (_typed(k, int) for k in _typed(written["split"], list))
+        return Split(column, at)
+    rows = [max(-1, min(_typed(k, int), 2**62)) for k in _typed(written["rows"], list)]
+    return Leaf(np.array(rows, int), _array(written["multipliers"], gaps=False), _typed(written["ray"], bool))
 
 
 def _typed(value: Any, kind: Any) -> Any:

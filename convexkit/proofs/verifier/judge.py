@@ -5,12 +5,14 @@ import math
 import os
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 
 from convexkit.errors import InputError, InvalidCertificate
 from convexkit.formats import as_problem
 from convexkit.formats.files import FilePath
 from convexkit.proofs.verifier.bounds import dual_value, feasible_value
+from convexkit.proofs.verifier.branches import Boxes, IntegerProgram
 from convexkit.proofs.verifier.certificate import Bound, Certificate, fraction, load
 from convexkit.proofs.verifier.numbers import Unproved, ends, full_precision
 from convexkit.proofs.verifier.operators import Operator
@@ -61,7 +63,11 @@ def _check_claims(program: Program, certificate: Certificate, below: Bound, abov
         point is not None and above >= fraction(ends(feasible_value(program, point))[1])
     ):
         raise Unproved("it claims more than the value of a feasible point shows")
-    if certificate.infeasible:
+    if certificate.tree is not None:
+        claimed = math.inf if certificate.infeasible else below
+        if Boxes(IntegerProgram(program), claimed).least(certificate.tree) < claimed:
+            raise Unproved("it claims more than its branch tree shows")
+    elif certificate.infeasible:
         if not (dual and dual.ray and dual_value(program, dual) > 0):
             raise Unproved("it claims infeasibility without a ray that shows it")
     elif below != -math.inf and not (
@@ -76,7 +82,7 @@ def fingerprint(program: Program) -> str:
     It gives a wrong problem a clear refusal; no bound depends on it.
     """
     digest = hashlib.sha256(repr([index.shape for index in program.variables.values()]).encode())
-    arrays: list[Any] = []
+    arrays: list[Any] = [np.array(program.integers, int)]
     for block in [*program.blocks.values(), None]:
         p = program.objective if block is None else block.rows
         digest.update(f"{block and type(block.cone).__name__}{p.shape}".encode())

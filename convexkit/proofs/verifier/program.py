@@ -43,6 +43,7 @@ class Program:
     variables: dict[str, np.ndarray] = field(default_factory=dict)  # where each lies in z
     blocks: dict[str, Block] = field(default_factory=dict)
     definitions: list[Definition] = field(default_factory=list)
+    integers: list[int] = field(default_factory=list)  # the unknowns that are whole
     allowed: frozenset[str] | None = None  # the named rules that a certificate lists; None allows them all
     rules: set[str] = field(default_factory=set)  # those that have been used
 

@@ -59,7 +59,13 @@ def read(problem: Problem, enclosed: bool, rules: frozenset[str] | None = None) 
     reader = _Reader(program, enclosed)
     for name, variable in problem.variables.items():
         program.variables[name] = program.allocate(variable.dims, variable.symmetric)
-        if variable.declared & {"positive", "nonneg"}:
+        if variable.integer:
+            program.integers += program.variables[name][variable.integral].ravel().tolist()
+        if variable.boolean:
+            program.state(
+                cones.Nonnegative(), UNIT.broadcast(variable.dims) - P.unknowns(program.variables[name])
+            )
+        if variable.declared & {"positive", "nonneg", "boolean"}:
             cone = cones.Positive() if "positive" in variable.declared else cones.Nonnegative()
             program.state(cone, P.unknowns(program.variables[name]))
     # Affine constraints go first, since the bounds in them tell the signs of divisors.

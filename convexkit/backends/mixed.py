@@ -1,0 +1,155 @@
+"""HiGHS for mixed-integer programs, and for an LP that is solved again and again with small changes."""
+
+import math
+from typing import Any, NamedTuple
+
+import highspy
+import numpy as np
+import scipy.sparse as sp
+
+from convexkit import deadline
+from convexkit.analysis.mixed import Mixed
+from convexkit.backends.highs import run
+
+TOLERANCE = 1e-9  # of the simplex method, on the scaled program
+HARMLESS = 10  # a row, a column or the objective within this many powers of two of 1 is not scaled
+
+
+class Claim(NamedTuple):
+    """What HiGHS says: its status, its best point, its bound on the optimum, and a direction with none."""
+
+    status: str
+    x: np.ndarray | None = None
+    bound: float = -math.inf
+    ray: np.ndarray | None = None
+
+
+class Vertex(NamedTuple):
+    """An LP's answer: "optimal", "infeasible" (y is a ray), "unbounded" (x is one) or "failed"."""
+
+    status: str
+    x: np.ndarray | None = None
+    y: np.ndarray | None = None
+
+
+class Simplex:
+    """A program in HiGHS, without integrality. Each solve starts from the basis of the one before.
+
+    HiGHS's tolerances are absolute, so it is given x/`columns`, with the rows and the objective scaled too.
+    """
+
+    def __init__(self, mixed: Mixed, columns: np.ndarray | None = None) -> None:
+        self.highs: Any = highspy.Highs()
+        self.columns = _column_sizes(mixed) if columns is None else columns
+        self.rows, self.cost = np.zeros(0), 1.0
+        self.lower, self.upper = mixed.lower.copy(), mixed.upper.copy()
+        self.iterations = 0  # of the last solve
+        self.set(output_flag=False, small_matrix_value=1e-12, presolve="off")
+        self.set(primal_feasibility_tolerance=TOLERANCE, dual_feasibility_tolerance=TOLERANCE)
+        self.set(simplex_dual_edge_weight_strategy=1)  # Devex, which has nothing to set up for a few pivots
+        self.highs.addVars(mixed.c.size, mixed.lower / self.columns, mixed.upper / self.columns)
+        self.price(mixed.c)
+        self.add_rows(mixed.A, mixed.b, mixed.equality)
+
+    def set(self, **options: Any) -> None:
+        for name, value in options.items():
+            self.highs.setOptionValue(name, value)
+
+    def price(self, c: np.ndarray) -> None:
+        c = c * self.columns
+        self.cost = float(_factors(sp.csr_array(c[None]))[0])
+        self.highs.changeColsCost(c.size, np.arange(c.size, dtype=np.int32), self.cost * c)
+
+    def confine(self, lower: np.ndarray, upper: np.ndarray) -> None:
+        j = np.flatnonzero((lower != self.lower) | (upper != self.upper)).astype(np.int32)
+        self.lower[j], self.upper[j] = lower[j], upper[j]
+        self.highs.changeColsBounds(j.size, j, lower[j] / self.columns[j], upper[j] / self.columns[j])
+
+    def add_rows(self, A: sp.csr_array, b: np.ndarray, equality: np.ndarray) -> None:
+        A = sp.csr_array((A.data * self.columns[A.indices], A.indices, A.indptr), A.shape)
+        factors = _factors(A)
+        entries, b = A.data * np.repeat(factors, np.diff(A.indptr)), b * factors
+        self.highs.addRows(b.size, np.where(equality, b, -np.inf), b, A.nnz, A.indptr, A.indices, entries)
+        self.rows = np.concatenate([self.rows, factors])
+
+    def drop_rows(self, rows: np.ndarray) -> None:
+        self.highs.deleteRows(rows.size, rows.astype(np.int32))
+        self.rows = np.delete(self.rows, rows)
+
+    def run(self, brief: bool | None = None) -> str:
+        try:
+            run(self.highs, brief)
+        except deadline.OutOfTime:  # it is still at work in another thread, and must be left alone
+            self.highs = highspy.Highs()
+            self.set(output_flag=False)
+            return "kTimeLimit"
+        return str(self.highs.getModelStatus().name)
+
+    def solve(self) -> Vertex:
+        status = self.run()
+        if status in ("kUnknown", "kSolveError", "kNotset"):  # a fresh start often gets past a bad basis
+            self.highs.clearSolver()
+            status = self.run()
+        self.iterations = max(self.highs.getInfoValue("simplex_iteration_count")[1], 0)
+        if status == "kOptimal":
+            found = self.highs.getSolution()  # its duals are sensitivities, the negatives of ours
+            x, y = np.array(found.col_value) * self.columns, np.array(found.row_dual) * self.rows / -self.cost
+            return Vertex("optimal", x.clip(self.lower, self.upper), y)
+        if status == "kInfeasible":
+            _, found, ray = self.highs.getDualRay()
+            return Vertex("infeasible", y=-np.asarray(ray) * self.rows if found else None)
+        if status == "kUnbounded":
+            _, found, ray = self.highs.getPrimalRay()
+            return Vertex("unbounded", np.asarray(ray) * self.columns if found else None)
+        return Vertex("failed")
+
+    def correction(self, slopes: np.ndarray) -> np.ndarray | None:
+        """The change in y that takes these slopes off the basic columns: a step of iterative refinement."""
+        status, basic = self.highs.getBasicVariables()
+        if status != highspy.HighsStatus.kOk or not self.rows.size:
+            return None
+        residual = np.where(basic >= 0, (slopes * self.columns)[np.maximum(basic, 0)], 0.0)
+        size = np.abs(residual).max() or 1.0  # HiGHS takes small entries for 0
+        return -size * self.rows * np.asarray(self.highs.getBasisTransposeSolve(residual / size)[1])
+
+
+def branch_and_cut(
+    mixed: Mixed, gap: float, start: np.ndarray | None = None, verbose: bool = False, nodes: int | None = None
+) -> Claim:
+    """HiGHS's own method, to this relative gap. `start` holds NaN where HiGHS is to complete it."""
+    lp, whole = Simplex(mixed), np.flatnonzero(mixed.integer).astype(np.int32)
+    highs = lp.highs
+    highs.resetOptions()
+    lp.set(output_flag=verbose, small_matrix_value=1e-12, mip_rel_gap=gap, mip_abs_gap=0.0)
+    if nodes is not None:
+        lp.set(mip_max_nodes=nodes)
+    highs.changeColsIntegrality(whole.size, whole, np.full(whole.size, 1, np.uint8))
+    if start is not None and (given := np.flatnonzero(np.isfinite(start)).astype(np.int32)).size:
+        highs.setSolution(given.size, given, (start / lp.columns)[given])
+    status, highs = lp.run(brief=False), lp.highs
+    words = {"kOptimal": "optimal", "kInfeasible": "infeasible", "kUnbounded": "unbounded"}
+    words["kUnboundedOrInfeasible"] = "unbounded or infeasible"
+    if highs.getInfoValue("primal_solution_status")[1] != int(highspy.kSolutionStatusFeasible):
+        return Claim(words.get(status, "stopped"))
+    bound = highs.getInfoValue("mip_dual_bound")[1] / lp.cost + mixed.r
+    return Claim(words.get(status, "stopped"), np.array(highs.getSolution().col_value) * lp.columns, bound)
+
+
+def _factors(A: sp.csr_array) -> np.ndarray:
+    """For each row, the power of two that brings its typical entry near 1. Powers of two round nothing."""
+    row = np.repeat(np.arange(A.shape[0]), np.diff(A.indptr))[A.data != 0]
+    sizes, largest = np.abs(A.data[A.data != 0]), np.zeros(A.shape[0])
+    np.maximum.at(largest, row, sizes)
+    logs = np.log2(np.maximum(sizes, 1e-9 * largest[row]))  # specks do not count
+    mean = np.bincount(row, logs, A.shape[0]) / np.maximum(np.bincount(row, minlength=A.shape[0]), 1)
+    return np.exp2(np.where((mean < -2) | (mean > HARMLESS), -np.round(mean), 0.0))
+
+
+def _column_sizes(mixed: Mixed) -> np.ndarray:
+    """An integer has no units. A continuous variable takes those of the rows that it is in."""
+    A = sp.csr_array(sp.vstack([mixed.A, mixed.c[None]]))
+    columns = np.ones(mixed.c.size)
+    for _ in range(0 if mixed.integer.all() else 4):
+        rows = _factors(sp.csr_array(A * columns))
+        columns = np.where(mixed.integer, 1.0, _factors(sp.csr_array((A * rows[:, None]).T)))
+    return np.where(np.abs(np.log2(columns)) > HARMLESS, columns, 1.0)

@@ -1,0 +1,1 @@
+"""Integer points. `judge` and `knapsack` decide from witnesses; `search` and `trees` find them."""

@@ -1,0 +1,168 @@
+"""The report on an integer point: whole, feasible, and how far from a bound that the judge accepts."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from convexkit import checks
+from convexkit.analysis.mixed import EPS, Linear, Mixed, as_linear
+from convexkit.checks.integers import judge
+from convexkit.checks.integers.search import Blocks
+from convexkit.checks.integers.trees import Budget
+from convexkit.expressions import Constraint, as_expression
+from convexkit.problem import Problem, Statement
+from convexkit.results import KKT, Condition, Point, Report, Verdict
+from convexkit.results.report import Where
+from convexkit.results.sheet import number
+
+NODES = 1000  # of HiGHS's search for a better point, where it is not asked for the best
+NO_KKT = "KKT does not apply to integer variables"
+
+
+class Bound(NamedTuple):
+    """A bound that the judge accepted, signed as in a minimisation, and what witnesses it."""
+
+    value: float = -math.inf
+    source: str = ""
+
+
+def report(problem: Problem, point: Point, given: Point, tol: float, diagnose: bool) -> Report:
+    """`check` for an integer problem. Given multipliers are tried for a Lagrangian bound, before a tree."""
+    unbounded = assess(problem, point, Bound(), tol)
+    if not unbounded.kkt.primal_feasibility:
+        return unbounded
+    if (linear := as_linear(problem)) is None:
+        relaxed = checks.judge(problem.continuous(), point, given or None, tol)
+        if relaxed.dual_value is None or not relaxed.kkt.dual_feasibility:
+            return unbounded
+        bound = Bound(problem.direction * relaxed.dual_value, "the continuous relaxation")
+        return assess(problem, point, bound, tol)
+    blocks, x = Blocks(linear.mixed), linear.vector(point)
+    if diagnose and (found := blocks.minimise(linear.mixed.c, tol / 2, x, nodes=NODES).x) is not None:
+        x = found
+    known = lagrangian_bound(linear, given) if given else Bound()
+    bound, best = establish(linear, blocks, np.nan_to_num(x), tol / 2, known)
+    found_so = assess(problem, point, bound, tol)
+    if found_so.optimal is None and best is not None:
+        better = assess(problem, linear.point(best), bound, tol)
+        mine, other = found_so.primal_value, better.primal_value
+        assert mine is not None and other is not None
+        ahead = not _closes(problem, problem.direction * mine, problem.direction * other, tol)
+        if better.kkt.primal_feasibility and ahead and problem.direction * (mine - other) > 0:
+            reason = f"another feasible point has the value {number(other)}"
+            return replace(found_so, optimal=False, reasons=found_so.reasons | {"optimal": reason})
+    return found_so
+
+
+def establish(
+    linear: Linear, blocks: Blocks, x: np.ndarray | None, gap: float, known: Bound
+) -> tuple[Bound, np.ndarray | None]:
+    """A bound within this relative gap of x's value, if the budget allows; and the best point seen."""
+    mixed, budget = linear.mixed, Budget()
+    value = mixed.value(x)
+    slack = 0.0 if x is None else gap * min(abs(value), abs(value - mixed.r))
+    if known.value >= value - slack:
+        budget = Budget(0)
+    parts, x = blocks.witnesses(mixed, x, slack, budget)
+    nodes = sum(len(part.tree or ()) for part in parts)
+    source = "the LP relaxation" if nodes == len(parts) else f"a branch tree of {nodes:,} nodes"
+    found = Bound(judge.bound(mixed, parts), source if nodes else "the knapsack recursion")
+    return max(found, known, key=lambda bound: bound.value), x
+
+
+def lagrangian_bound(linear: Linear, multipliers: Point) -> Bound:
+    """g at these multipliers, with the other constraints kept, rounded to a value that f can take."""
+    mixed, relaxed = linear.mixed, linear.priced(multipliers)
+    value = least(relaxed, Blocks(relaxed)) - mixed.r - 2 * EPS * abs(mixed.r)
+    return Bound(judge.Boxes(mixed, math.inf).rounded(value) + mixed.r, "the Lagrangian relaxation")
+
+
+def least(mixed: Mixed, blocks: Blocks, gap: float = 1e-9) -> float:
+    """The judge's bound on a program's optimum."""
+    x = blocks.minimise(mixed.c, gap).x
+    parts, _ = blocks.witnesses(mixed, x, 0.0 if x is None else gap * abs(mixed.c @ x), Budget())
+    return judge.bound(mixed, parts)
+
+
+def assess(problem: Problem, point: Point, bound: Bound, tol: float) -> Report:
+    """The verdicts, given the bound. The continuous check decides the rest, with the integers held."""
+    whole = point | {
+        v.name: np.where(v.integral, np.round(point[v.name]), point[v.name]) + 0.0 for v in problem.integers
+    }
+    held, integrality = (
+        checks.judge(_held(problem, whole), whole, None, tol),
+        _integrality(problem, point, tol),
+    )
+    feasible = held.kkt.primal_feasibility if integrality else integrality
+    sign, value = problem.direction, float(problem.objective.evaluate(whole if integrality else point))
+    if not integrality:
+        optimal = Verdict(False, f"{integrality.place} is not a whole number")
+    elif not feasible:
+        optimal = Verdict(held.optimal, held.reasons["optimal"])
+    elif bound.value == -math.inf:
+        optimal = Verdict(None, "x is feasible, but no bound was established")
+    elif not _closes(problem, sign * value, bound.value, tol):
+        at = number(sign * bound.value)
+        optimal = Verdict(None, f"x is feasible, but our own bound, from {bound.source}, is only {at}")
+    elif held.optimal:
+        optimal = Verdict(True, f"x is feasible, and within {tol:g} of the bound from {bound.source}")
+    else:  # its value may be owed to a violation
+        optimal = Verdict(None, f"with the integers held, {held.reasons['optimal']}")
+    known = math.isfinite(bound.value)
+    gap, unknown = sign * value - bound.value, Condition(None, None, None)
+    ordered = known and bool(feasible) and (gap >= 0 or bool(optimal.holds))
+    return Report(
+        optimal=optimal.holds,
+        weak_duality=ordered or None,
+        saddle_point=None,
+        reasons={
+            "optimal": optimal.reason,
+            "weak_duality": f"the bound is from {bound.source}"
+            if ordered
+            else "it needs a feasible x and a bound",
+            "saddle_point": NO_KKT,
+        },
+        primal_value=value,
+        dual_value=sign * bound.value + 0.0 if known else None,
+        gap=gap if known else None,
+        relative_gap=gap / (max(abs(value), abs(bound.value)) or 1.0) if known else None,
+        kkt=KKT(feasible, unknown, unknown, unknown),
+        dual={},
+        tol=tol,
+        notes=(f"{NO_KKT}, so only feasibility and the gap are judged.",),
+    )
+
+
+def _integrality(problem: Problem, point: Point, tol: float) -> Condition:
+    worst = Condition(True)
+    for v in problem.integers:
+        off = np.where(v.integral, np.abs(point[v.name] - np.round(point[v.name])), 0)
+        if (most := float(off.max(initial=0))) > max(tol, worst.residual or 0):
+            index = tuple(map(int, np.unravel_index(off.argmax(), off.shape)))
+            worst = Condition(False, most, most, Where(v.name, index[0] if len(index) == 1 else index))
+    return worst
+
+
+def _held(problem: Problem, whole: Point) -> Problem:
+    """The continuous problem with its integers fixed. If all are, only feasibility is left to ask."""
+    free = problem.continuous()
+    pins = {}
+    for v in problem.integers:
+        twin, values = free.variables[v.name], whole[v.name]
+        sides = (twin, values) if v.integral.all() else (twin[v.integral], values[v.integral])
+        pins[f"{v.name}, held"] = Constraint(sides[0], "==", sides[1])
+    objective = (
+        as_expression(0) if all(v.integral.all() for v in problem.variables.values()) else free.objective
+    )
+    return Statement(
+        free.sense, objective, {**free.constraints, **pins}, tuple(free.variables.values())
+    ).problem()
+
+
+def _closes(problem: Problem, value: float, bound: float, tol: float) -> bool:
+    size = max(abs(value), abs(bound))
+    return abs(value - bound) <= tol * size or size <= tol * 1e-3
