@@ -79,7 +79,7 @@ def _refined(qp: QP, cones: Cones, point: Point, settings: Settings) -> Point:
 def _descents(qp: QP, cones: Cones, direction: np.ndarray, settings: Settings) -> Iterator[np.ndarray]:
     """The solver's direction, and then the nearest d with Pd = 0 and −Ad in the cones, exact to rounding."""
     yield denoised(direction, 1e-7)
-    if max(cones.semidefinite, default=0) > LARGEST_BLOCK:
+    if max(cones.semidefinite, default=0) > 2 * LARGEST_BLOCK:
         return
     curved = qp.P[np.diff(qp.P.indptr) > 0]
     A, cones = sp.vstack([curved, qp.A], format="csr"), replace(cones, zero=cones.zero + curved.shape[0])

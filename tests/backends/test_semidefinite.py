@@ -30,7 +30,7 @@ def test_the_newton_matrix_is_that_of_its_definition(order):
     W = (lambda R: R @ R.T)(rng.normal(size=(order, order)))
     M = np.zeros((12, 12))
     for stack in stacks(sp.csr_array(A), np.zeros(2 * count), Cones(0, 0, (), [order, order])):
-        stack.add_to(M, np.broadcast_to(W, stack.shape))
+        stack.add_to(M, W / stack.units)
     whole = [unfolding(order) @ half for half in np.split(A, 2)]
     assert np.allclose(M, sum(F.T @ np.kron(W, W) @ F for F in whole))
 
@@ -39,6 +39,12 @@ def test_an_eigenvalue_in_both_forms():
     least = pytest.approx(np.linalg.eigvalsh(C)[0], rel=1e-7)
     assert solved(ck.maximize(t, [C >> t * I])).value == least
     assert solved(ck.minimize(ck.sum(C * X), [X >> 0, ck.trace(X) == 1])).value == least
+
+
+def test_the_units_of_a_blocks_rows_do_not_matter():
+    d = np.logspace(-3, 3, n)
+    problem = ck.maximize(t, [C * d * d[:, None] >> t * np.diag(d * d)])
+    assert solved(problem).value == pytest.approx(np.linalg.eigvalsh(C)[0], rel=1e-7)
 
 
 def test_lovaszs_number_of_an_odd_cycle():
@@ -65,6 +71,7 @@ def test_free_variables_repeated_equalities_bounds_norms_and_a_quadratic():
         assert solved(ck.minimize(*ours)).value == pytest.approx(expected, rel=1e-6)
 
 
+@pytest.mark.slow
 def test_rays_in_both_forms():
     solved(ck.minimize(t, [C + ck.diag(x) >> t * I, t >= 0, x <= 0]), "infeasible")
     solved(ck.minimize(ck.sum(C * X), [X >> 0, ck.trace(X) == -1]), "infeasible")

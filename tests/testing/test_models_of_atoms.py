@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import convexkit as ck
+from convexkit.proofs.verifier.judge import fingerprint
+from convexkit.proofs.verifier.reading import read
 
 rng = np.random.default_rng(1)
 A, b, c = rng.normal(size=(5, 3)), rng.normal(size=5), np.array([1.0, 2, 4])
@@ -47,6 +49,7 @@ def written(name):
     return ours, pytest.approx(theirs.solve("CLARABEL"), rel=1e-6, abs=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*approximated")
 @pytest.mark.parametrize("name", MODELS)
 def test_the_primal_the_dual_and_the_proof_meet_at_cvxpys_optimum(name):
@@ -71,6 +74,13 @@ def test_the_power_cones():
         assert (solution.status, solution.value) == ("optimal", pytest.approx(-best))
         assert solution.dual == pytest.approx({"cone": 1, "budget": best})
         assert ck.solve(ck.dual(problem)).value == pytest.approx(-best)
+
+
+def test_a_geometric_mean_is_read_as_when_it_was_a_tree_of_atoms():
+    """Certificates that release 0.1.0 saved for CVXPY's geo_mean hold this fingerprint."""
+    z = cp.Variable(5, name="z")
+    problem = ck.from_cvxpy(cp.Problem(cp.Minimize(-cp.geo_mean(z, [1, 2, 3, 4, 5])), [z <= 1]))
+    assert fingerprint(read(problem, False, frozenset())).startswith("22ca03")
 
 
 def test_duals_for_any_size():

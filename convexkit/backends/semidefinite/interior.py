@@ -23,6 +23,7 @@ STEPS = 120
 TRIES = 16  # solves for one step
 PATIENCE = 6  # steps without progress, near the end
 EXACT = 1000  # how much more a residual counts than the gap
+HOPELESS = 1e40  # an error at which the iterates have run away
 RAY = 1e-11  # an iterate is a ray once its data count this little beside its gain
 SHIFT = 1e-15  # on the unit diagonal of the Newton matrix, which dependent columns make singular
 
@@ -48,7 +49,7 @@ def solve(qp: QP, settings: Settings, cones: Cones, offset: float = 0.0) -> Clai
     method = _Method(qp, cones)
     here = best = method.start()
     least, waited = np.inf, 0
-    with suppress(np.linalg.LinAlgError):  # Rounding has put an iterate on the boundary.
+    with suppress(ValueError):  # as LinAlgError is, once rounding has put an iterate on the boundary
         for _ in range(STEPS):
             residuals = method.residuals(here)
             if (ray := method.ray(here, residuals)) is not None:
@@ -60,7 +61,11 @@ def solve(qp: QP, settings: Settings, cones: Cones, offset: float = 0.0) -> Clai
             waited = 0 if error < 0.9 * least or least > 1e-4 else waited + 1
             if error < least:
                 best, least = here, error
-            if least <= min(settings.tol, 1e-7) or waited > PATIENCE or not deadline.left():
+            if (
+                least <= min(settings.tol, 1e-7)
+                or waited > PATIENCE
+                or not (error < HOPELESS and deadline.left())
+            ):
                 break
             here = method.stepped(here, residuals)
     return Point(best.x, method.multipliers(best), np.zeros(qp.q.size))
@@ -108,16 +113,18 @@ class _Method:
     def __init__(self, qp: QP, cones: Cones) -> None:
         self.qp, self.stacks = qp, stacks(qp.A, qp.b, cones)
         self.E, self.e = qp.A[: cones.zero].toarray(), qp.b[: cones.zero]
+        self.reach = _norm([self.e, *(stack.b for stack in self.stacks)])
         self.order = cones.nonneg + sum(cones.semidefinite)
 
     def start(self) -> Iterate:
         """Multiples of I, large enough to be beyond the optimum in most problems."""
+        squares = [(stack.At * stack.At).sum(axis=1) for stack in self.stacks]
+        price = np.max(abs(self.qp.q) * _inverse_root(sum(squares) + (self.E**2).sum(axis=0)))
         S, Y = [], []
-        for stack in self.stacks:
-            (k, n, _), norms = stack.shape, np.sqrt((stack.At * stack.At).sum(axis=1))
-            identity = np.broadcast_to(np.eye(n), (k, n, n))
-            S.append(identity * max(10, np.sqrt(n), np.linalg.norm(stack.b), norms.max()))
-            Y.append(identity * max(10, np.sqrt(n), n * np.max((1 + abs(self.qp.q)) / (1 + norms))))
+        for stack, square in zip(self.stacks, squares, strict=True):
+            identity, n = np.broadcast_to(np.eye(stack.shape[1]), stack.shape), stack.shape[1]
+            S.append(identity * max(10, np.sqrt(n), np.linalg.norm(stack.b), np.sqrt(square.max())))
+            Y.append(identity * max(10, n) * max(1, price))
         return Iterate(np.zeros(self.qp.q.size), S, np.zeros(self.e.size), Y)
 
     def multipliers(self, at: Iterate) -> np.ndarray:
@@ -137,14 +144,14 @@ class _Method:
         # What the residuals are worth at these prices counts in the gap.
         worth = abs(at.nu @ r.equalities + _inner(r.blocks, at.Y)) + abs(at.x @ r.gradient)
         return (
-            _norm([r.equalities, *r.blocks]) / (1 + _norm([qp.b])),
+            _norm([r.equalities, *r.blocks]) / (1 + self.reach),
             _norm([r.gradient]) / (1 + _norm([qp.q])),
             (_inner(at.S, at.Y) + worth) / max(abs(value), 1e-3),
         )
 
     def ray(self, at: Iterate, r: _Residuals) -> Claim:
         qp, y, curved = self.qp, self.multipliers(at), self.qp.P @ at.x
-        if _norm([r.gradient + qp.q + curved]) * _norm([qp.b]) < -RAY * (qp.b @ y):
+        if _norm([r.gradient + qp.q + curved]) * self.reach < -RAY * (qp.b @ y):
             return Farkas(y / abs(y).max())
         images = [
             curved,
@@ -205,7 +212,7 @@ class _Method:
         found: list[tuple[Iterate, Matrices]] = []
         effects = []
         while not found or (len(found) < tries and _norm([left]) > enough):
-            x, nu = np.split(newton(left), [step.x.size])
+            x, nu = np.split(np.asarray_chkfinite(newton(left)), [step.x.size])
             dS = [-stack(x) for stack in self.stacks]
             inward = [s.inward(d) for s, d in zip(scalings, dS, strict=True)]
             part = Iterate(x, dS, nu, [s.outward(-d) for s, d in zip(scalings, inward, strict=True)])

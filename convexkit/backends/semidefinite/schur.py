@@ -17,12 +17,15 @@ ENTRY_COST = 100  # multiplications in a matrix product that take as long as pai
 
 
 class Stack:
-    """Blocks of one order, as an array of matrices. An inequality is a block of order 1."""
+    """Blocks of one order, as an array of matrices. Each is held as DSD, in units that suit its rows."""
 
     def __init__(self, A: sp.csr_array, b: np.ndarray, starts: Sequence[int], n: int) -> None:
         self.shape = (len(starts), n, n)
         self.rows = (np.array(starts)[:, None] + np.arange(n * (n + 1) // 2)).ravel()
-        self.unfold = sp.kron(sp.eye_array(len(starts)), unfolding(n), format="csr")
+        unfold = sp.kron(sp.eye_array(len(starts)), unfolding(n), format="csr")
+        sizes = unfold @ (abs(A[self.rows]).sum(axis=1) + abs(b[self.rows]))
+        self.units = _balancing(sizes.reshape(self.shape))
+        self.unfold = sp.diags_array(self.units.ravel()) @ unfold
         self.A, self.b = self.unfold @ A[self.rows], (self.unfold @ b[self.rows]).reshape(self.shape)
         self.At = sp.csr_array(self.A.T)
 
@@ -56,7 +59,7 @@ class Block(Stack):
         places = np.unique(triangle[self.thin].indices)
         self.i, self.j = (index[places] for index in np.tril_indices(n))
         # Two entries of triangles pair to (WᵢₖWⱼₗ + WᵢₗWⱼₖ) times their weights.
-        weights = np.where(self.i == self.j, np.sqrt(0.5), 1)
+        weights = np.where(self.i == self.j, np.sqrt(0.5), 1) * self.units[0, self.i, self.j]
         self.entries = sp.csc_array(triangle[self.thin][:, places] * weights)
         self.used, self.whole = used, self.At[used]
         if self.whole.nnz > used.size * n * n / 8:
@@ -78,12 +81,22 @@ class Block(Stack):
 
 
 def stacks(A: sp.csr_array, b: np.ndarray, cones: Cones) -> list[Stack]:
-    """The inequalities and the semidefinite blocks."""
+    """The semidefinite blocks, and the inequalities as blocks of order 1."""
     orders = np.array([*[1] * cones.nonneg, *cones.semidefinite])
     lengths = orders * (orders + 1) // 2
     starts = cones.zero + np.cumsum(lengths) - lengths
     small = [Stack(A, b, starts[orders == n], n) for n in np.unique(orders[orders <= SMALL])]
     return small + [Block(A, b, starts[k], orders[k]) for k in np.flatnonzero(orders > SMALL)]
+
+
+def _balancing(sizes: np.ndarray) -> np.ndarray:
+    """ddᵀ, in powers of two, with which the rows of a block have largest entries near 1."""
+    d = np.ones(sizes.shape[:2])
+    for _ in range(8):
+        largest = d * (sizes * d[:, None]).max(axis=2)
+        d /= np.sqrt(np.where(largest > 0, largest, 1))
+    d = np.exp2(np.round(np.log2(d)))
+    return d[:, None] * d[..., None]
 
 
 def _supports(matrices: sp.csr_array, n: int) -> tuple[np.ndarray, tuple[np.ndarray, ...], np.ndarray]:
