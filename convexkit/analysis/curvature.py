@@ -12,7 +12,8 @@ from convexkit.analysis.composition import composed, first_fault
 from convexkit.analysis.formulas import has_data
 from convexkit.analysis.recognition import recognise
 from convexkit.atoms import Log, Power
-from convexkit.expressions import Expression, Gram, signs, variables_of, walk
+from convexkit.atoms.power import exponent
+from convexkit.expressions import Expression, Gram, Number, Parameter, signs, variables_of, walk
 from convexkit.expressions.base import remembered
 from convexkit.expressions.calculus import bounded
 from convexkit.expressions.derivatives import Layout, values_at
@@ -86,6 +87,8 @@ def _by_minors(f: Expression) -> signs.Sign:
         )
         for node in named
     }
+    bound = [node for node in named if isinstance(node, Parameter) and node.value is not None]
+    real |= {entries(node)[()]: sympy.S(exponent(Number(node.value))) for node in bound}
 
     def sign() -> signs.Sign:
         H = sympy.hessian(entries(f)[()].xreplace(real), [real[entries(v)[()]] for v in variables])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 
 from convexkit import atoms
 from convexkit.analysis.algebra import normal, simplify
@@ -10,6 +11,7 @@ from convexkit.analysis.composition import composed
 from convexkit.analysis.formulas import with_formulas
 from convexkit.analysis.terms import around_core, factors_of, split, terms_of
 from convexkit.atoms.functions import hstack, quad_form, reshape
+from convexkit.atoms.power import exponent as meant
 from convexkit.expressions import (
     Add,
     Broadcast,
@@ -17,8 +19,12 @@ from convexkit.expressions import (
     MatMul,
     Multiply,
     Number,
+    Parameter,
     Sum,
     signs,
+    substitute,
+    times,
+    walk,
 )
 from convexkit.expressions.base import remembered, remembered_fold
 from convexkit.expressions.linear import expand
@@ -70,6 +76,8 @@ def _pattern(node: Expression) -> Expression | None:
             return atoms.SumSquares(z)
         case atoms.Power(p=2, args=(atoms.QuadNorm() as norm,)):
             return atoms.QuadForm(*norm.args)
+        case atoms.Exp() if (powers := _bound_powers(node)) is not None:
+            return powers
         case atoms.Log(args=(atoms.Exp(args=(z,)),)):
             return z
         case atoms.Log(args=(Sum(args=(atoms.Exp(args=(z,)),)) as total,)):
@@ -91,6 +99,20 @@ def _pattern(node: Expression) -> Expression | None:
         case MatMul(shape=(), args=(a, b)) if a.degree and b.degree:
             return _first(_in_inner(a, b), _in_inner(b, a))
     return None
+
+
+def _bound_powers(node: Expression) -> Expression | None:
+    """xᵃyᵇ is held as exp(a log x + b log y). Once a and b are bound, they are the numbers that they hold."""
+    bound = [p for p in walk(node) if isinstance(p, Parameter) and p.value is not None and not p.shape]
+    if not bound:
+        return None
+    exponent = simplify(substitute(node.args[0], {p: Number(meant(Number(p.value))) for p in bound}))
+    powers = [split(term) for term in terms_of(exponent)]
+    if not powers or not all(
+        isinstance(log, atoms.Log) and log.args[0].positive and abs(p) < 100 for p, log in powers
+    ):
+        return None
+    return reduce(times, (log.args[0] ** p for p, log in powers))
 
 
 def _first(*found: Expression | None) -> Expression | None:

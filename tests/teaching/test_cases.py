@@ -228,3 +228,9 @@ def test_work_is_bounded():
     hard = ck.parse("min x^7 y^5 + y^6 z^3 - x z^8 + x y z s.t. x^6 + y^8 + z^4 + x y^3 = 3")
     worked = casework.cases(hard, calls=100_000)
     assert [case.kept for case in worked] == [None] and not worked.optima and "not every" in str(worked)
+
+
+@pytest.mark.parametrize("a", [0.3, 0.7, 1 / 3])
+def test_solve_too_takes_a_bound_exponent_as_its_number(a):
+    solution = ck.solve(ck.parse("max x^a y^(1-a) s.t. 2x + 5y <= 100, x, y > 0 given 0 < a < 1").bind(a=a))
+    assert solution.status == "optimal" and solution.primal["x"] == pytest.approx(50 * a, rel=1e-4)
