@@ -11,11 +11,12 @@ from convexkit.duals.dual_problem import Dual, dual
 from convexkit.errors import InputError
 from convexkit.expressions.notation import symbol
 from convexkit.formats import as_problem
+from convexkit.formats.typed import parse_answer
 from convexkit.problem import Problem
 from convexkit.results import Point, Result, Sheet
 from convexkit.results.sheet import entries, number
 from convexkit.teaching.candidate import Candidate
-from convexkit.teaching.readings import is_formula, readings
+from convexkit.teaching.readings import Reading, is_formula, readings
 from convexkit.teaching.sample_data import sample_data
 from convexkit.teaching.slips import Difference, Slip, apparent, difference, repaired
 
@@ -57,8 +58,11 @@ def compare_duals(problem: Any, mine: Any) -> Comparison:
 
     `mine` is a Problem in the multipliers' names, with or without the slack ones, for g or for −g. Or it
     is a formula for g, or a function of the multipliers: as one dict, or by name along with any data.
+    A problem or a formula may be text, and y1, y2, … may stand for the multipliers' entries in turn.
     """
     problem = as_problem(problem)
+    if isinstance(mine, str):
+        mine = parse_answer(mine, [*problem.constraints, *problem.parameters])
     points = telling = 0
     doubt = None
     for seed in range(TRIES):
@@ -95,23 +99,24 @@ def _compare(derived: Dual, mine: Any) -> tuple[Comparison | None, Candidate]:
         raise InputError(
             f"The dual has {size:,} unknowns, past the limit of {LARGEST:,}; compare before binding the data."
         )
-    *matched, (ours, theirs) = readings(derived, mine)
+    *matched, last = readings(derived, mine)
+    ours, theirs, _ = last
     if derived.derivation.function.nowhere_finite and theirs.samples:
         (point, found), g = theirs.samples[0], ours.at(theirs.samples[0][0]).value
         advice = f"L is unbounded at every multiplier, so g is {number(g)} everywhere."
-        return Comparison(False, advice, None, point, g, found.value), ours
+        return Comparison(False, advice, None, _in_our_names(last, point), g, found.value), ours
     differences = []
-    for pair in matched:
-        if (at := difference(*pair)) is None:
-            return None, pair[0]
-        differences.append((*pair, at))
-    for left, right, at in differences:
-        if slip := repaired(left, right, at):
-            return _wrong(left, right, at, slip), left
+    for reading in matched:
+        if (at := difference(reading.ours, reading.theirs)) is None:
+            return None, reading.ours
+        differences.append((reading, at))
+    for reading, at in differences:
+        if slip := repaired(reading.ours, reading.theirs, at):
+            return _wrong(reading, at, slip), reading.ours
     if (at := difference(ours, theirs)) is not None:
-        if differences and not ours.shared:
-            ours, theirs, at = differences[0]
-        return _wrong(ours, theirs, at, repaired(ours, theirs, at) or apparent(ours, theirs, at)), ours
+        last, at = differences[0] if differences and not ours.shared else (last, at)
+        ours, theirs, _ = last
+        return _wrong(last, at, repaired(ours, theirs, at) or apparent(ours, theirs, at)), ours
     if not ours.shared and ours.others:
         names = ", ".join(symbol(v.name, False) for v in ours.others)
         reason = (
@@ -132,7 +137,12 @@ def _is_telling(ours: Candidate) -> bool:
     return len({round(value.value, 6) for _, value in ours.samples}) > bool(ours.shared)
 
 
-def _wrong(ours: Candidate, mine: Candidate, at: Difference, slip: Slip | None) -> Comparison:
+def _in_our_names(reading: Reading, point: Point) -> Point:
+    return {name: f.evaluate(point) for name, f in reading.multipliers.items()}
+
+
+def _wrong(reading: Reading, at: Difference, slip: Slip | None) -> Comparison:
+    ours, mine, _ = reading
     for digits in range(4):  # round numbers are easier to try by hand
         point = {name: np.round(value, digits) + 0.0 for name, value in at.point.items()}
         expected, found = ours.at(point), mine.at(point)
@@ -145,4 +155,6 @@ def _wrong(ours: Candidate, mine: Candidate, at: Difference, slip: Slip | None) 
         None,
         "No single slip explains it; compare your steps with ck.dual(problem).steps.",
     )
-    return Comparison(False, advice, kind, at.point, at.expected.value, at.found.value)
+    return Comparison(
+        False, advice, kind, _in_our_names(reading, at.point), at.expected.value, at.found.value
+    )

@@ -1,58 +1,114 @@
 """A dual as its author wrote it, put in the same unknowns and data as the derived one."""
 
 import inspect
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import permutations, product
-from typing import Any
+from itertools import islice, permutations, product
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import sympy
 
+from convexkit.atoms.functions import hstack, reshape
 from convexkit.duals.dual_problem import Dual
 from convexkit.errors import InputError
-from convexkit.expressions import Expression, Number, Variable
+from convexkit.expressions import Expression, Number, Variable, variables_of
 from convexkit.formats import as_problem
 from convexkit.formats.foreign.recognise import is_a
+from convexkit.formats.typed.formulas import look
 from convexkit.problem import Problem, Statement, maximize, minimize
 from convexkit.results import Point
 from convexkit.teaching.candidate import Candidate, candidate
 
+T = TypeVar("T")
 
-def readings(derived: Dual, mine: Any) -> Iterator[tuple[Candidate, Candidate]]:
-    """Each way to match variables whose names say nothing, such as u₁; and last, with no such match."""
+ENTRIES = 60  # that are matched one by one
+
+
+class Reading(NamedTuple):
+    ours: Candidate
+    theirs: Candidate
+    multipliers: Mapping[str, Expression]  # ours, in the unknowns that the two share
+
+
+def readings(derived: Dual, mine: Any) -> Iterator[Reading]:
+    """Each way to match variables whose names say nothing, such as y₁; and last, with no such match."""
     g, primal = derived.derivation.function, derived.primal
     written = _with_data(_as_dual(derived, mine), derived)
-    named = [name for name in written.variables if name in g.arguments]
-    base = derived.derivation.problem if all(name in derived.variables for name in named) else g.problem()
-    spare = [
-        v for name, v in written.variables.items() if name not in named and name not in primal.parameters
-    ]
-    wanted = [v for name, v in base.variables.items() if name not in named]
-    ways = permutations(wanted) if 0 < len(spare) == len(wanted) <= 3 else ()
-    fits = [way for way in ways if all(u.shape == v.shape for u, v in zip(way, spare, strict=True))]
-    matches = [
-        list(zip(spare, way, signs, strict=True))
-        for way in fits
-        for signs in product(*((1,) if u.name in g.arguments else (1, -1) for u in way))
-    ]
+    data = _alike(written.variables, primal.parameters)
+    named = _named(written, {name: g.variables[name] for name in g.arguments})
+    short = derived.derivation.problem
+    bases = [short, g.problem()] if all(u.name in short.variables for u in named.values()) else [g.problem()]
+    plain = {name: Variable(name, v.shape, v.symmetric) for name, v in written.variables.items()}
+    spare = [v for name, v in plain.items() if name not in named and name not in data]
+    known = {u.name: plain[name] for name, u in named.items()}
+    for base in bases:
+        wanted = [u for name, u in base.variables.items() if name not in known]
+        wanted.sort(key=lambda u: [*primal.constraints, u.name].index(u.name))
+        signed = (match for way in _ways(spare, wanted) for match in _signed(way, primal))
+        if matches := [
+            *{tuple(match[name].key for name in sorted(match)): match for match in signed}.values()
+        ]:
+            break
     if spare and not matches and (not isinstance(mine, Problem) or (g.arguments and not named)):
         raise InputError(
             f"Your dual is written in {spare[0].name!r}, but the multipliers are "
-            f"{', '.join(g.arguments) or 'none'}; give them those names."
+            f"{', '.join(g.arguments) or 'none'}; give them those names, or have one unknown for each entry."
         )
-    for match in [*matches, []]:
-        kept = [*(g.variables[name] for name in named), *(u for _, u, _ in match)]
-        shared = {u.name: Variable(u.name, u.shape, u.symmetric) for u in kept}
-        new = {name: shared[name] for name in named} | {
-            v.name: shared[u.name] if s > 0 else -shared[u.name] for v, u, s in match
-        }
-        theirs = candidate(written, primal, shared, {**primal.parameters, **new})
+    for each, match in [*((base, match) for match in matches), (bases[0], {})]:
+        multipliers = known | match
+        shared = {v.name: v for v in variables_of(*multipliers.values())}
+        theirs = candidate(written, primal, shared, {**data, **shared})
         if is_formula(mine):
             function = _calling(mine, derived) if _is_function(mine) else None
             theirs = replace(theirs, constraints=(), has_domain=False, function=function)
-        yield candidate(base, primal, shared, shared), theirs
+        yield Reading(candidate(each, primal, shared, multipliers), theirs, multipliers)
+
+
+def _alike(variables: Mapping[str, Variable], leaves: Mapping[str, T]) -> dict[str, T]:
+    """The leaf that each variable's name stands for, as λ1 does for lambda_1."""
+    by_look = {look(name): leaf for name, leaf in leaves.items()}
+    return {name: leaves.get(name, by_look[look(name)]) for name in variables if look(name) in by_look}
+
+
+def _named(written: Problem, multipliers: Mapping[str, Variable]) -> dict[str, Variable]:
+    named = _alike(written.variables, multipliers)
+    for name, u in named.items():
+        if (shape := written.variables[name].shape) != u.shape:
+            if not shape and len(written.variables) >= u.size > 1:
+                return {}  # λ₁, λ₂, λ₃ for the entries of our λ₁
+            raise InputError(f"Your {name!r} has the shape {shape}, but its constraint has {u.shape}.")
+    return named
+
+
+def _ways(spare: list[Variable], wanted: list[Variable]) -> Iterator[dict[str, Expression]]:
+    """Entry by entry, in the order of the constraints and of y₁, y₂, …; or else whole, in any order."""
+    spare = sorted(spare, key=lambda v: [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", v.name)])
+    size = sum(v.size for v in spare)
+    if spare and [v.shape for v in spare] == [u.shape for u in wanted]:
+        yield {u.name: v for u, v in zip(wanted, spare, strict=True)}
+    elif 0 < size == sum(u.size for u in wanted) <= ENTRIES:
+        entries = iter([v[k] if v.shape else v for v in spare for k in np.ndindex(v.dims)])
+        yield {u.name: reshape(hstack([*islice(entries, u.size)]), u.dims) for u in wanted}
+    for way in permutations(wanted) if 0 < len(spare) == len(wanted) <= 3 else ():
+        if all(u.shape == v.shape for u, v in zip(way, spare, strict=True)):
+            yield {u.name: v for u, v in zip(way, spare, strict=True)}
+
+
+def _signed(way: dict[str, Expression], primal: Problem) -> Iterator[dict[str, Expression]]:
+    """An unknown with a name of its own has no agreed sign. It may be λ, or the rate at which p* moves."""
+    priced = {name: c for name, c in primal.constraints.items() if name in way}
+    conventions = (
+        {},
+        {name: primal.direction * c.side for name, c in priced.items()},
+        {name: -1 for name, c in priced.items() if c.kind == "equality"},
+    )
+    own = [name for name in way if name not in priced]
+    for convention, flips in product(conventions, product((1, -1), repeat=min(len(own), 3))):
+        signs = convention | dict(zip(own, flips, strict=False))
+        yield {name: f if np.all(signs.get(name, 1) == 1) else signs[name] * f for name, f in way.items()}
 
 
 def is_formula(mine: Any) -> bool:
@@ -74,8 +130,9 @@ def _as_dual(derived: Dual, mine: Any) -> Problem:
         return (maximize if derived.sense == "maximize" else minimize)(mine)
     if not (isinstance(mine, Problem) or is_a(mine, "cvxpy", "Problem")):
         raise InputError(
-            f"Your dual is the {type(mine).__name__} {mine!r:.60}; give a problem, a convexkit or SymPy "
-            f"formula, or a function, in the multipliers {', '.join(g.arguments) or '(there are none)'}."
+            f"Your dual is the {type(mine).__name__} {mine!r:.60}; give a problem, text, a convexkit or "
+            f"SymPy formula, or a function, in the multipliers "
+            f"{', '.join(g.arguments) or '(there are none)'}."
         )
     return as_problem(mine)
 
@@ -96,11 +153,6 @@ def _with_data(mine: Problem, derived: Dual) -> Problem:
     statement = mine.statement.bound({name: data[name].value for name in unbound})
     bound = replace(statement, sizes=sizes | statement.sizes).problem()
     bound.require_data()
-    for name in derived.derivation.function.arguments:
-        if name in bound.variables and (shape := bound.variables[name].shape) != multipliers[name].shape:
-            raise InputError(
-                f"Your {name!r} has the shape {shape}, but its constraint has {multipliers[name].shape}."
-            )
     return bound
 
 

@@ -10,11 +10,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexkit.expressions import Add, Constraint, Expression, Multiply, Number, signs, substitute, walk
+from convexkit.atoms import SumSquares
+from convexkit.backends.answers import first_answer
+from convexkit.expressions import (
+    Add,
+    Constraint,
+    Expression,
+    Multiply,
+    Number,
+    signs,
+    substitute,
+    variables_of,
+    walk,
+)
+from convexkit.expressions.derivatives import Layout, Tape
 from convexkit.expressions.notation import symbol
+from convexkit.problem import Statement
 from convexkit.results import Point
 from convexkit.results.sheet import number
 from convexkit.teaching.candidate import Candidate, Value, replaced
+
+SHORT = 30  # entries of the multipliers, up to which coefficients are compared one by one
 
 _OPPOSITE = {"<=": ">=", ">=": "<=", "<<": ">>", ">>": "<<"}
 
@@ -41,11 +57,31 @@ def difference(ours: Candidate, mine: Candidate) -> Difference | None:
     for point, found in mine.samples if mine.has_domain else ():
         if (expected := ours.at(point)).differs(found):
             return Difference(point, expected, found)
+    for point in chain(_between(ours, mine), _between(mine, ours)) if mine.has_domain else ():
+        if (expected := ours.at(point)).differs(found := mine.at(point)):
+            return Difference(point, expected, found)
     return None
 
 
+def _between(inner: Candidate, outer: Candidate) -> Iterator[Point]:
+    """Points of one domain that break a linear constraint of the other, since samples may miss a sliver."""
+    own = [b for *_, b in _rows(inner)]
+    foreign = [(k, i, a) for k, i, a in _rows(outer) if all(_misfits(a, b)[0].size for b in own)]
+    for (k, i, a), depth in product(foreign[:6], (0.1, 1e-3, -0.1)):
+        f = outer.constraints[k].function
+        beyond = f[np.unravel_index(i, f.dims)] if f.shape else f
+        size = Add(*map(SumSquares, inner.shared.values()), Number(0))
+        wanted = [*inner.constraints, beyond == depth * np.abs(a).max()]
+        found = first_answer(
+            Statement("minimize", size, {f"\0{n}": c for n, c in enumerate(wanted)}).problem()
+        )
+        if found is not None and found.primal:
+            yield {name: found.primal[name] for name in inner.shared}
+
+
 def repaired(ours: Candidate, mine: Candidate, at: Difference) -> Slip | None:
-    edits = () if mine.function else chain(_conventions(mine), _objective(mine, at), _constraints(ours, mine))
+    kinds = _conventions(mine), _objective(mine, at), _coefficients(ours, mine), _constraints(ours, mine)
+    edits = () if mine.function else chain(*kinds)
     for slip, other in islice(edits, 40 if mine.others else 400):
         value = other.at(at.point)
         if not np.isnan(value.value) and not value.differs(at.expected) and not difference(ours, other):
@@ -55,6 +91,9 @@ def repaired(ours: Candidate, mine: Candidate, at: Difference) -> Slip | None:
 
 def apparent(ours: Candidate, mine: Candidate, at: Difference) -> Slip | None:
     """What the values alone suggest, where no one repair is enough."""
+    if at.expected.broken is not None or at.found.broken is not None:
+        for slip, _ in _coefficients(ours, mine):
+            return slip
     if at.expected.broken is not None:
         return Slip(
             "missing constraint", f"g is finite only where {at.expected.broken}; yours lets that fail."
@@ -129,6 +168,55 @@ def _objective(mine: Candidate, at: Difference) -> Iterator[Repair]:
             yield slip, replace(mine, objective=rescale(factor))
 
 
+def _coefficients(ours: Candidate, mine: Candidate) -> Iterator[Repair]:
+    """A linear constraint of yours that is none of ours, but for one number."""
+    right, yours = list(_rows(ours)), list(_rows(mine))
+    entries = [v[k] if v.shape else v for v in mine.shared.values() if yours for k in np.ndindex(v.dims)]
+    unmet = [b for *_, b in right if not any(_misfits(a, b)[0].size == 0 for *_, a in yours)]
+    for k, i, a in yours:
+        c = mine.constraints[k]
+        for b in unmet if all(_misfits(a, b)[0].size for *_, b in right) else ():
+            places, b = _misfits(a, b)
+            if places.size != 1 or np.count_nonzero(a * b) < 1 + (
+                len(entries) > 1 and places[0] < len(entries)
+            ):
+                continue
+            term = [*entries, Number(1)][j := places[0]]
+            left = bool({*variables_of(c.lhs)} & {*variables_of(term)}) if term.degree else c.lhs.is_constant
+            found, wanted = np.array([a[j], b[j]]) * (-1 if (c.op == ">=") == left else 1)
+            what = f"the coefficient of {term}" if term.degree else "the constant"
+            place = f"row {i + 1} of {c}" if c.shape else c
+            advice = f"In {place}, {what} should be {_neat(wanted)}, not {_neat(found)}."
+            unit = (np.arange(c.function.size) == i).reshape(c.function.dims)
+            other = Constraint(c.function + (b[j] - a[j]) * unit * term, "==" if c.op == "==" else "<=", 0)
+            constraints = (*mine.constraints[:k], other, *mine.constraints[k + 1 :])
+            kind = "sign" if np.isclose(found, -wanted) else "wrong coefficient"
+            yield Slip(kind, advice), replace(mine, constraints=constraints)
+
+
+def _rows(dual: Candidate) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Entry i of each linear constraint k, as its coefficients and then its constant."""
+    layout = Layout(dual.shared.values())
+    if not 0 < layout.size <= SHORT or any(v.symmetric for v in dual.shared.values()):
+        return
+    for k, c in enumerate(dual.constraints):
+        if c.is_linear and c.function.degree and dual.is_closed(c.function) and c.function.size <= SHORT:
+            tape = Tape(layout, [c.function], np.zeros(layout.size))
+            yield from (
+                (k, i, row)
+                for i, row in enumerate(np.c_[tape.jacobian().toarray(), tape.F])
+                if np.isfinite(row).all()
+            )
+
+
+def _misfits(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The fewest places at which a differs from a multiple of b, and that multiple."""
+    multiples = (t * b for t in (1, -1, *(a[a * b != 0] / b[a * b != 0])))
+    return min(
+        ((np.flatnonzero(~np.isclose(a, m, atol=0)), m) for m in multiples), key=lambda pair: pair[0].size
+    )
+
+
 def _constraints(ours: Candidate, mine: Candidate) -> Iterator[Repair]:
     def swapped(k: int, *new: Constraint) -> Candidate:
         return replace(mine, constraints=(*mine.constraints[:k], *new, *mine.constraints[k + 1 :]))
@@ -175,4 +263,4 @@ def _terms(expression: Expression) -> tuple[Expression, ...]:
 
 def _neat(factor: float) -> str:
     ratio = Fraction(factor).limit_denominator(64)
-    return str(ratio) if abs(ratio - factor) < 1e-6 * abs(factor) else f"{factor:.4g}"
+    return (str(ratio) if abs(ratio - factor) <= 1e-6 * abs(factor) else f"{factor:.4g}").replace("-", "−")

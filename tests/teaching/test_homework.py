@@ -98,7 +98,47 @@ def test_a_function_may_take_a_sole_multiplier_under_any_name():
     assert ck.compare_duals(PARABOLA, lambda t: 1 + 8 * t + 9 * t**2 / (1 + t)).correct is False
 
 
-@pytest.mark.parametrize("mine", ["1 + 8*lambda", 5, None])
-def test_text_or_a_number_is_refused_with_what_to_give(mine):
+@pytest.mark.parametrize("mine", [5, None])
+def test_a_number_is_refused_with_what_to_give(mine):
     with pytest.raises(ValueError, match="SymPy formula, or a function, in the multipliers lambda"):
         ck.compare_duals(PARABOLA, mine)
+
+
+v = ck.Variable("v", 2)
+PLANT = ck.maximize([3, 5] @ v, [np.array([[1, 0], [0, 2], [3, 2]]) @ v <= [4, 12, 18], v >= 0])
+TYPED = ck.parse("max 3x + 5y s.t. x <= 4, 2y <= 12, 3x + 2y <= 18, x, y >= 0")
+ANSWER = "min 4y1 + 12y2 + 18y3 s.t. y1 + 3y3 >= 3, 2y2 + 2y3 >= 5, y1, y2, y3 >= 0"
+MIXED = ck.parse("max x + 2y s.t. x + y = 4, x - y >= 1, x, y >= 0")
+
+
+@pytest.mark.parametrize(
+    ("problem", "mine"),
+    [
+        (PLANT, ANSWER),
+        (TYPED, ANSWER),
+        (PLANT, ANSWER.replace("y", "λ")),
+        (TYPED, ANSWER.replace("y", "lambda")),
+        (MIXED, "min 4u + w s.t. u + w >= 1, u - w >= 2, w <= 0"),  # the signs of a table of LP duals
+        (PARABOLA, "g(λ) = 1 + 8λ - 9λ^2/(1 + λ)"),
+        (ck.parse("min x^2 s.t. x >= c given c"), "max c λ1 - λ1^2/4 s.t. λ1 >= 0"),
+    ],
+)
+def test_homework_as_students_write_it(problem, mine):
+    assert ck.compare_duals(problem, mine).correct is True
+
+
+@pytest.mark.parametrize(
+    ("edits", "words"),
+    [
+        ({"y1 + 3y3": "y1 + 4y3"}, "coefficient of y₃ should be 3, not 4"),
+        ({">= 5": ">= 7"}, "constant should be 5, not 7"),
+        ({"2y2 + 2y3": "2y2 + y3", "y1 + 3y3": "y1 + 2y3"}, "coefficient of y₃ should be 3, not 2"),
+    ],
+)
+def test_a_wrong_coefficient_is_called_that(edits, words):
+    mine = ANSWER
+    for right, wrong in edits.items():
+        mine = mine.replace(right, wrong)
+    verdict = ck.compare_duals(PLANT, mine)
+    assert verdict.slip == "wrong coefficient" and words in verdict.reason
+    assert verdict.point["lambda_1"].shape == (3,)
