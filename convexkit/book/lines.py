@@ -47,17 +47,15 @@ def set_out(page: Page, printer: Printer) -> list[tuple[str, str]]:
     for chain in chains:
         c, i = chain.links[0], chain.bounded
         data = tuple(side.key for side in chain.sides if not side.degree)
-        family = c.name and whole_of.get(
-            c.lhs, c.name
-        )  # a primal's constraints stay apart, but for rows of one
+        # A primal's constraints stay apart, but for the rows of one.
+        family = c.name and whole_of.get(c.lhs, c.name)
         groups[id(chain) if i is None else (i, data, *(link.op for link in chain.links), family)].append(
             chain
         )
     lines, order = [], page.rows.rank if page.rows else {v: i for i, v in enumerate(page.variables)}
     for group in groups.values():
         group.sort(key=lambda chain: order.get(chain.sides[chain.bounded or 0], 0))  # type: ignore[call-overload]
-        apart = len(group) == 2 and len(group[0].links) == 2  # 0 ≤ α, β ≤ C could be read as two conditions
-        for part in [[chain] for chain in group] if apart else [group]:
+        for part in _fitting(group):
             if len(lines) >= MAX_LINES:
                 lines.append(("", ""))
                 continue
@@ -65,6 +63,15 @@ def set_out(page: Page, printer: Printer) -> list[tuple[str, str]]:
             first, *rest = wrapped(_line(part, printer), printer.latex)
             lines += [(first, f"({printer.listed(names)})" if names else ""), *((line, "") for line in rest)]
     return lines
+
+
+def _fitting(group: list[Chain]) -> list[list[Chain]]:
+    """The group in parts that each fit a line. 0 ≤ α, β ≤ C would not do, as it reads as two conditions."""
+    if len(group) == 1 or (
+        (len(group), len(group[0].links)) != (2, 2) and len(_line(group, Printer(False))) <= WIDTH
+    ):
+        return [group]
+    return _fitting(group[: len(group) // 2]) + _fitting(group[len(group) // 2 :])
 
 
 def _line(group: list[Chain], printer: Printer) -> str:
@@ -133,4 +140,5 @@ def _width(text: str, latex: bool) -> int:
     if not latex:
         return len(text)
     flat = re.sub(r"\\begin\{array\}.*?\\end\{array\}", "[...]", text)
-    return len(re.sub(r"\\[a-zA-Z]+", "x", re.sub(r"\\(left|right|,|t?frac|text)|[{}_^]", "", flat)))
+    flat = re.sub(r"\\(left|right|t?frac|text)|[{}_^]", "", flat)
+    return len(re.sub(r"\\[a-zA-Z]+|\\,", "x", flat)) * 6 // 5  # a slide holds fewer letters than a terminal

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from convexkit.analysis.terms import ZERO
 from convexkit.book import lines
 from convexkit.book.plainer import arranged, neatened, shorter, with_logs_split
 from convexkit.book.redundancy import essential
@@ -17,6 +18,7 @@ from convexkit.expressions import Atom, Constant, Constraint, Expression, Number
 from convexkit.expressions.condition import Condition
 from convexkit.expressions.layout import MAX_LINES, integrality, table
 from convexkit.expressions.legend import OBJECTIVE, Symbol, legend, symbols_for, with_symbol
+from convexkit.expressions.notation import Written
 from convexkit.expressions.printing import Printer
 from convexkit.expressions.prose import Line
 
@@ -49,7 +51,7 @@ class Page:
         ]
         if sense:
             return table([*_under(sense, [(line, "") for line in formula]), *below], latex)
-        parts = [*formula, *[table(below, latex)] * bool(below)]
+        parts = [*formula, table(below, latex)] if below else formula
         if latex and len(parts) > 1:
             return r"\begin{aligned}&" + r" \\ &".join(parts) + r"\end{aligned}"
         return "\n".join(parts)
@@ -105,6 +107,43 @@ def dual_page(
     taken = [*primal.variables, *primal.parameters, *primal.constraints]
     places = {OBJECTIVE: [objective, *(root for c in conditions for root in c.roots)]}
     return Page(objective, conditions, variables, symbols_for(places, taken, _symbols(primal)), is_dual=True)
+
+
+def listing(problem: Problem, groups: Mapping[str, Sequence[Written]], latex: bool) -> str:
+    """Titled groups of formulas in the problem's variables and multipliers, such as its KKT conditions."""
+    if fits_in_rows(problem) and all(isinstance(f, Condition) for group in groups.values() for f in group):
+        with suppress(TooLong):
+            rows = Spelling(problem)
+            spelt = {title: [row for c in group for row in rows.of(c)] for title, group in groups.items()}  # type: ignore[arg-type]
+            page = rows.checked(Page(ZERO, [c for group in spelt.values() for c in group], [], rows=rows))
+            printer = Printer(latex, decimal=lines.in_decimals(page))
+            set_out = {
+                title: lines.set_out(replace(page, conditions=group), printer)
+                for title, group in spelt.items()
+            }
+            return _titled(
+                {t: [*dict.fromkeys(text for text, _ in g)] for t, g in set_out.items()},
+                rows.legend(page, printer),
+                latex,
+            )
+    printer = Printer(latex, _symbols(problem))
+    for root in (root for roots in _places(problem).values() for root in roots) if printer.symbols else ():
+        printer.show(root)
+    texts = {
+        title: [f.written(latex) for f in group[:MAX_LINES]] + [""] * len(group[MAX_LINES:])
+        for title, group in groups.items()
+    }
+    return _titled(texts, legend(printer), latex)
+
+
+def _titled(groups: Mapping[str, list[str]], notes: list[str], latex: bool) -> str:
+    rows = []
+    for title, texts in groups.items():
+        more = [Line(f"and {len(texts) - MAX_LINES} more").written(latex)] * (len(texts) > MAX_LINES)
+        rows += _under(
+            title, [(text, "") for text in texts[:MAX_LINES] + more or [Line("none").written(latex)]]
+        )
+    return table(rows + _under("with", [(note, "") for note in notes]), latex)
 
 
 def named(problem: Problem) -> Problem:

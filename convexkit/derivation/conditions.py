@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from convexkit.analysis.algebra import simplify
 from convexkit.analysis.recognition import recognise
 from convexkit.analysis.terms import ONE, content
+from convexkit.book import listing, named
 from convexkit.derivation.casework import Cases, cases
 from convexkit.derivation.gradients import Subgradient, gradients
 from convexkit.derivation.pricing import finite, multiplier, pairing
-from convexkit.derivation.steps import Line, joined
+from convexkit.derivation.steps import COMMA, Line, joined
 from convexkit.expressions import Constraint, Expression, Variable, walk
-from convexkit.expressions.layout import MAX_LINES, table
+from convexkit.expressions.condition import Condition
 from convexkit.expressions.notation import Written
 from convexkit.formats import as_problem
 from convexkit.problem import ByName, Problem
@@ -44,21 +46,24 @@ class Conditions(Written):
         return cases(self.problem)
 
     def written(self, latex: bool) -> str:
-        rows = []
-        for name in NAMES:
-            formulas = list(getattr(self, name).values()) or [Line("none")]
-            formulas[MAX_LINES:] = [Line(f"and {len(formulas) - MAX_LINES} more")] * (
-                len(formulas) > MAX_LINES
-            )
-            rows += [
-                ("" if i else name.replace("_", " "), f.written(latex), "") for i, f in enumerate(formulas)
-            ]
-        return table(rows, latex)
+        groups = {name.replace("_", " "): getattr(self, name).values() for name in NAMES}
+        return listing(self.problem, {title: [*_parts(group)] for title, group in groups.items()}, latex)
+
+
+def _parts(formulas: Iterable[Written]) -> Iterator[Written]:
+    """The formulas, with a line of several constraints taken apart."""
+    for formula in formulas:
+        pieces = [p for p in formula.pieces if p is not COMMA] if isinstance(formula, Line) else [formula]
+        if all(isinstance(piece, Constraint) for piece in pieces):
+            yield from map(Condition.of, pieces)  # type: ignore[arg-type]
+        else:
+            yield formula
 
 
 def kkt(problem: Any) -> Conditions:
     """The KKT conditions. At a kink, stationarity is 0 ∈ ∂L."""
-    problem = as_problem(problem)
+    given = as_problem(problem)
+    problem = named(given)
     problem.require_continuous("KKT")
     multipliers = {name: multiplier(name, c) for name, c in problem.constraints.items()}
     signed = {name: m for name, m in multipliers.items() if problem.constraints[name].kind != "equality"}
@@ -68,12 +73,12 @@ def kkt(problem: Any) -> Conditions:
     terms = [(weight, recognise(simplify(f))) for weight, f in [(ONE, problem.objective), *prices]]
     slopes = gradients(terms, problem.variables.values())
     domain = {
-        name: Line(v, (" > 0", "> 0")) if v.positive else v >= 0
+        name: Condition.of(v >= 0, strict=True) if v.positive else v >= 0
         for name, v in problem.variables.items()
         if v.nonneg
     }
     return Conditions(
-        problem,
+        given,
         Formulas({**problem.constraints, **domain}),
         Formulas({name: m >> 0 if m.symmetric else m >= 0 for name, m in signed.items()}),
         Formulas({name: _slackness(m, problem.constraints[name]) for name, m in signed.items()}),

@@ -9,6 +9,7 @@ import numpy as np
 
 from convexkit.analysis.algebra import simplify
 from convexkit.analysis.terms import content
+from convexkit.book import named
 from convexkit.expressions import Add, Constant, Constraint, Expression, MatMul, Sum, Variable, is_bound
 from convexkit.expressions.values import dense
 from convexkit.formats import as_problem
@@ -63,5 +64,5 @@ def with_prices(problem: Problem, multipliers: Iterable[Variable]) -> Expression
 
 def lagrangian(problem: Any) -> Expression:
     """L = f₀ + Σλf + Σνh, or for a maximisation f₀ − Σλf − Σνh. Each multiplier has its constraint's name."""
-    problem = as_problem(problem)
+    problem = named(as_problem(problem))
     return with_prices(problem, (multiplier(name, c) for name, c in problem.constraints.items()))

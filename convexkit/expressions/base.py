@@ -214,6 +214,13 @@ class Expression(Operators):
             return words("[a long recurrence]") if latex else "[a long recurrence]"
         return Printer(latex).show(self).text
 
+    def alone(self, latex: bool) -> str:
+        from convexkit.expressions.legend import with_legend
+
+        if any(node.depth > MAX_DEPTH for node in walk(self)):
+            return self.written(latex)
+        return with_legend([self], latex, lambda printer: printer.show(self).text)
+
     def __setattr__(self, name: str, value: Any) -> None:
         if "degree" in self.__dict__:
             raise AttributeError(

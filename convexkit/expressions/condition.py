@@ -82,4 +82,4 @@ class Condition(Written):
     def written(self, latex: bool) -> str:
         from convexkit.expressions.printing import Printer
 
-        return Printer(latex).condition(self)
+        return Printer(latex).condition(self.oriented())

@@ -91,6 +91,11 @@ class Constraint(Written):
 
         return Printer(latex).relation(self)
 
+    def alone(self, latex: bool) -> str:
+        from convexkit.expressions.legend import with_legend
+
+        return with_legend([self.lhs, self.rhs], latex, lambda printer: printer.relation(self))
+
     def __bool__(self) -> NoReturn:
         raise InputError(
             f"The constraint {self.brief()} is neither true nor false. Python cannot chain comparisons "

@@ -11,7 +11,7 @@ MAX_LINES = 40
 
 def integrality(v: Variable) -> Line:
     """x ∈ {0, 1}, or x ∈ ℤ."""
-    within = (" ∈ {0, 1}", r"\in \{0, 1\}") if v.boolean else (" ∈ ℤ", r"\in \mathbb{Z}")
+    within = (" ∈ {0, 1}", r"\in \{0, 1\}") if v.boolean else (" ∈ ℤ", r"\in \mathbf{Z}")
     some = not np.all(v.integral)
     return Line(v, within, *[f" in {np.count_nonzero(v.integral)} of {np.size(v.integral)} entries"] * some)
 
@@ -20,7 +20,7 @@ def table(rows: list[tuple[str, str, str]], latex: bool) -> str:
     """Rows of a word, a formula and a remark."""
     if latex:
         lines = (
-            rf"& {notation.words(word) if word else ''} && {formula} && {remark}"
+            rf"& {notation.words(word) if word else ''} && {{{formula}}} && {remark}"
             for word, formula, remark in rows
         )
         return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, count
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -56,7 +56,8 @@ def symbols_for(
                 wanted[node.key] = _part(node, users, place), place
                 if symbol := symbol_of(node):
                     found.setdefault(node.key, symbol)
-    found = {key: symbol for key, symbol in found.items() if symbol.name not in used}
+    owners = {symbol.name: key for key, symbol in reversed(found.items()) if symbol.name not in used}
+    found = {key: found[key] for key in owners.values()}  # arrays from two problems may bring one letter
     stems = {notation.parts_of(name)[0] for name in used if isinstance(name, str)}
     stems |= {notation.parts_of(symbol.name)[0] for symbol in found.values()}
     by_part = defaultdict(list)
@@ -107,18 +108,24 @@ def _part(array: Expression, users: Mapping[Expression, Expression], place: str)
 
 
 class WithLegend(notation.Written):
-    """A formula that stands alone, followed by what its letters mean."""
+    """A formula that brings its legend along, to end a line with."""
 
     def __init__(self, formula: Expression) -> None:
-        self.formula = formula
+        self.written = formula.alone  # type: ignore[method-assign]
 
-    def written(self, latex: bool) -> str:
-        from convexkit.expressions.printing import Printer
 
-        printer = Printer(latex)
-        text, notes = printer.show(self.formula).text, legend(printer)
-        gap = r",\quad " if latex else ",  "
-        return text + gap + printer.words("with ") + gap.join(notes) if notes else text
+def with_legend(roots: Sequence[Expression], latex: bool, write: Callable[[Printer], str]) -> str:
+    """A formula in these roots, followed by what its letters mean. A small array with none stays as it is."""
+    from convexkit.expressions.printing import SPELT_OUT, Printer
+
+    lettered = {
+        z.key for z in walk(*roots) if isinstance(z, Constant) and (z.size > SPELT_OUT or symbol_of(z))
+    }
+    symbols = symbols_for({OBJECTIVE: roots}) if lettered else {}
+    printer = Printer(latex, {key: symbols[key] for key in lettered & symbols.keys()})
+    text, notes = write(printer), legend(printer)
+    gap = r",\quad " if latex else ",  "
+    return text + gap + printer.words("with ") + gap.join(notes) if notes else text
 
 
 def legend(printer: Printer, places: bool = False) -> list[str]:
@@ -165,5 +172,5 @@ def _value(array: Expression, printer: Printer) -> str | None:
 
 def _space(array: Expression, latex: bool) -> str:
     if latex:
-        return r"\in \mathbb{R}^{" + r"\times ".join(map(str, array.dims)) + "}"
+        return r"\in \mathbf{R}^{" + r"\times ".join(map(str, array.dims)) + "}"
     return f"∈ ℝ{notation.superscript('x'.join(map(str, array.dims)))}"

@@ -28,7 +28,7 @@ _SIGN_TABLE = r"""
     <:< >:> |:| \:\backslash ~:\sim ^:\hat{} −:- ±:\pm ∓:\mp ×:\times ·:\cdot ∘:\circ ≤:\le ≥:\ge ≠:\ne
     ≈:\approx ⪯:\preceq ⪰:\succeq ≺:\prec ≻:\succ ∈:\in →:\to ↦:\mapsto ∞:\infty …:\ldots ‖:\| ⟨:\langle
     ⟩:\rangle Σ:\Sigma ∇:\nabla ∂:\partial √:\surd ℓ:\ell ᵀ:{}^\top ½:\tfrac{1}{2} ¼:\tfrac{1}{4} 𝟏:\mathbf{1}
-    ⅓:\tfrac{1}{3} ⅔:\tfrac{2}{3} ¾:\tfrac{3}{4} ℒ:\mathcal{L} •:\bullet ℝ:\mathbb{R} ℤ:\mathbb{Z}
+    ⅓:\tfrac{1}{3} ⅔:\tfrac{2}{3} ¾:\tfrac{3}{4} ℒ:\mathcal{L} •:\bullet ℝ:\mathbf{R} ℤ:\mathbf{Z}
 """
 SIGNS = {c: "\\" + name for name, c in _LETTERS.items()} | {pair[0]: pair[2:] for pair in _SIGN_TABLE.split()}
 _ACCENTS = dict(
@@ -47,16 +47,23 @@ class Written:
     def written(self, latex: bool) -> str:
         raise NotImplementedError
 
+    def alone(self, latex: bool) -> str:
+        """As it is printed when it is no part of a sentence or a table."""
+        return self.written(latex)
+
     def brief(self) -> str:
         """The text, short enough for an error message."""
-        text = str(self)
+        text = self.written(False)
         return text if len(text) <= 70 else f"{text[:67]}..."
 
     def __repr__(self) -> str:
-        return self.written(False)
+        return self.alone(False)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.written(False), spec)
 
     def _latex(self) -> str:
-        return self.written(True)
+        return self.alone(True)
 
     def _repr_latex_(self) -> str:
         return f"$\\displaystyle {self._latex()}$"
@@ -115,6 +122,8 @@ def marked(name: str, whole: str, marks: list[str]) -> Marked:
 def symbol(name: str, latex: bool) -> str:
     """lambda_1 as λ₁, and p_x as pₓ."""
     stem, marks = parts_of(name)
+    if not latex and not isinstance(name, Marked) and lowered(marks, False).startswith("["):
+        return "_".join([_LETTERS.get(stem, stem), *marks])  # x_lb, as it was typed
     return (_letter(stem) if latex else _LETTERS.get(stem, stem)) + lowered(marks, latex)
 
 
@@ -144,7 +153,7 @@ def lowered(marks: list[str], latex: bool) -> str:
         return f"_{{{(comma or ' ').join(map(_letter, marks))}}}" if marks else ""
     if set("".join(marks)) <= {*_BELOW, *":•"} and not re.search("[a-z]{2}", "_".join(marks)):
         return comma.join(marks).translate(_SUBSCRIPTS)
-    return f"_{marks[0]}" if len(marks) == 1 and marks[0].isalnum() else f"[{', '.join(marks)}]"
+    return f"_{marks[0]}" if len("".join(marks)) == 1 else f"[{', '.join(marks)}]"
 
 
 def _letter(name: str) -> str:

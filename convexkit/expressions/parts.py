@@ -11,8 +11,9 @@ from convexkit.expressions import notation
 from convexkit.expressions.base import Expression
 from convexkit.expressions.indices import box, mark, subscripted
 from convexkit.expressions.leaves import Number
+from convexkit.expressions.linear import Reshape
 from convexkit.expressions.prose import Line
-from convexkit.expressions.shapes import is_known
+from convexkit.expressions.shapes import count, is_known
 from convexkit.expressions.typesetting import Level, Printed
 
 if TYPE_CHECKING:
@@ -32,17 +33,25 @@ def picked(printer: Printer, node: Expression) -> Printed:
 def placed(printer: Printer, node: Expression) -> Printed:
     """te₃ or tE₁₂ for a scalar, [0; z] for a run of entries, and ze₃ᵀ for a column."""
     (z,), at = node.args, box(node)
-    factor = [] if isinstance(z, Number) and z.number == 1 else [printer.show(z)]
     if at is None:
         letter = _set_of(printer, node, node)
-        printer.notes["placed"] = Line(("(z)^S", "(z)^{S}"), " is z at the entries S, and 0 elsewhere")
-        return printer.fill(
-            ("({0})^{1}", r"\left({0}\right)^{{{1}}}"),
-            z,
-            notation.symbol(letter, printer.latex),
-            level=Level.POWER,
+        printer.notes["I"] = Line(("I_S", "I_{S}"), " is the rows S of the identity, for any such list S")
+        rows = printer.fill(
+            ("I_{0}ᵀ", r"I_{{{0}}}^\top"), notation.symbol(letter, printer.latex), level=Level.POWER
+        )
+        product = printer.join(
+            [
+                rows,
+                printer.show(z if z.ndim < 2 else Reshape(z, shape=(count(z.shape),))).within(Level.PRODUCT),
+            ]
+        )
+        return (
+            product
+            if node.ndim == 1
+            else printer.fill(("mat({0})", r"\operatorname{{mat}}\left({0}\right)"), product)
         )
     if not z.shape:
+        factor = [] if isinstance(z, Number) and z.number == 1 else [printer.show(z)]
         return printer.join([*factor, _unit(printer, at)])
     shown = printer.show(z)
     for axis, (k, dim) in enumerate(zip(at, node.shape, strict=True)):
@@ -57,8 +66,8 @@ def placed(printer: Printer, node: Expression) -> Printed:
     return printer.join([column, printer.fill(("{0:p}ᵀ", r"{0:p}^\top"), row, level=Level.POWER)])
 
 
-def _zeros(count: Any) -> list[str]:
-    return ["0"] * (count if count in (0, 1, 2, 3) else 1)
+def _zeros(length: Any) -> list[str]:
+    return ["0"] * (length if length in (0, 1, 2, 3) else 1)
 
 
 def _unit(printer: Printer, at: Any) -> Printed:
@@ -73,7 +82,7 @@ def _set_of(printer: Printer, node: Expression, whole: Expression) -> str:
     """A letter for the entries that the node's index picks, with a note that says which they are."""
     key = repr(([k.tolist() if isinstance(k, np.ndarray) else k for k in node.options["index"]], whole.shape))
     sets = list(dict.fromkeys([*(k for k in printer.notes if k.startswith("([")), key]))
-    letter = "S" if key == sets[0] else f"S{sets.index(key) + 1}"
+    letter = "STUV"[k] if (k := sets.index(key)) < 4 else f"S{k + 1}"
     if is_known(whole.shape):
         places = np.ravel(np.arange(whole.size).reshape(whole.dims)[node.options["index"]])
         first = np.column_stack(np.unravel_index(places[:LISTED], whole.dims)) + 1

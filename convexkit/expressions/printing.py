@@ -107,9 +107,9 @@ class Printer(Typesetter):
 
     @show.register(Add)
     def _(self, node: Add) -> Printed:
+        args = [arg for arg in node.args if arg.shape or not _is_idle(arg)] or node.args
         terms = [
-            self.show(self._spread(arg, node) if node.ndim == 2 else unspread(arg, node)).text
-            for arg in node.args
+            self.show(self._spread(arg, node) if node.ndim == 2 else unspread(arg, node)).text for arg in args
         ]
         terms = self.abridged(terms, r"\cdots")
         rest = (
@@ -132,7 +132,7 @@ class Printer(Typesetter):
             product = self.product(abs(c), above, decimal=True)
         elif self.decimal and c and not numerals.ends(c) and numerals.ends(1 / c):  # u/1.17, not 100u/117
             product = self.ratio(self.product(1, above), self.product(abs(1 / c), below, decimal=True))
-        elif below or (ratio and not in_front):
+        elif below or (ratio and not in_front and not self.latex):
             top, bottom = (abs(c.numerator), c.denominator) if ratio else (abs(c), 1)
             product = self.ratio(self.product(top, above), self.product(bottom, below))
         else:
@@ -274,9 +274,15 @@ class Printer(Typesetter):
         """A row or column that is repeated to fill a matrix, as an outer product with ones."""
         if isinstance(arg, Multiply) and sum(bool(factor.shape) for factor in arg.args) == 1:
             return Multiply(*(self._spread(factor, whole) if factor.shape else factor for factor in arg.args))
-        inner = arg.args[0] if isinstance(arg, Reshape) and arg.args[0].ndim == 1 else arg
+        inner = arg.args[0] if isinstance(arg, Reshape) and arg.args[0].ndim == 1 and 1 in arg.shape else arg
         if whole.ndim == 2 and inner.ndim == 1 and 1 not in whole.shape:
             column = arg.shape[-1] == 1
             ones = Broadcast(Number(1), shape=(whole.shape[column],))
             return outer(inner, ones) if column else outer(ones, inner)
         return unspread(arg, whole)
+
+
+def _is_idle(term: Expression) -> bool:
+    """0·z, which only keeps z among the variables."""
+    first = term.args[0] if isinstance(term, Multiply) else None
+    return isinstance(first, Number) and first.number == 0 and term.is_affine

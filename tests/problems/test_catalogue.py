@@ -33,9 +33,8 @@ IRREGULAR = {"textbook.partition"} | {
 def test_a_registered_problem_obeys_the_laws(name):
     verdicts = assert_problem_laws(name).verdicts
     if name not in IRREGULAR:
-        assert all(
-            verdicts[law].holds for law in ("weak_duality", "closed_form", "strong_duality", "recovery")
-        )
+        laws = "weak_duality", "closed_form", "printed_domain", "strong_duality", "recovery"
+        assert all(verdicts[law].holds for law in laws)
 
 
 @pytest.mark.parametrize("name", NAMES)
