@@ -86,6 +86,7 @@ from .results import DualityReport as DualityReport
 from .results import Report as Report
 from .results import Solution as Solution
 from .solving import solve as solve
+from .solving.sensitivity import sensitivity as sensitivity
 from .teaching.homework import compare_duals as compare_duals
 from .teaching.story import explain as explain
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -33,7 +34,8 @@ from convexkit.expressions.labels import Axes, EntryNames, warn_of_two_orders
 from convexkit.expressions.leaves import Named
 from convexkit.expressions.notation import Written
 from convexkit.expressions.recurrences import RULE, STATE, completed
-from convexkit.expressions.shapes import describe, formula
+from convexkit.expressions.shapes import describe, formula, is_known
+from convexkit.expressions.splicing import in_place_of, is_formula
 from convexkit.expressions.symbolic import from_sympy
 from convexkit.expressions.values import dense, stored
 from convexkit.expressions.writing import gathered
@@ -77,9 +79,30 @@ class Problem(Written):
         return [self.objective, *(constraint.function for constraint in self.constraints.values())]
 
     def bind(self, /, **values: Any) -> Problem:
-        """A new problem with these values for its parameters, or for sizes that no data fixes."""
+        """A new problem with these values for its parameters, or for sizes that no data fixes.
+
+        A parameter may also be given an expression, whose variables then join the problem.
+        """
+        formulas = {name: v for name, v in values.items() if name in self.parameters and is_formula(v)}
+        data = {name: value for name, value in values.items() if name not in formulas}
+        if not formulas:
+            return self._with_data(data)
+        shapes = {name: z.dims for name, v in formulas.items() if is_known((z := as_expression(v)).shape)}
+        data |= infer_sizes(walk(*(self.parameters[name] for name in shapes)), shapes, {})
+        return (self._with_data(data) if data else self)._with_formulas(formulas)
+
+    def _with_data(self, values: dict[str, Any]) -> Problem:
         assert self.statement is not None
         return replace(self.statement.bound(values).problem(), solver=self.solver)
+
+    def _with_formulas(self, formulas: dict[str, Any]) -> Problem:
+        new = {name: in_place_of(self.parameters[name], value) for name, value in formulas.items()}
+        nodes = list(walk(*self.expressions))
+        if any(node.costly for node in nodes):
+            raise InputError("This dual has no closed form, so its parameters can be bound only to data.")
+        places = {z: new[z.name] for z in nodes if isinstance(z, Parameter) and z.name in new}
+        constraints = {name: c.substituted(places) for name, c in self.constraints.items()}
+        return _problem(self.sense, substitute(self.objective, places), constraints)
 
     @property
     def integers(self) -> list[Variable]:
@@ -187,7 +210,8 @@ class Statement:
         nodes = list(walk(*self.roots))
         parameters = {node.name: node for node in nodes if isinstance(node, Parameter)} | self.parameters
         shapes = {name: p.value.shape for name, p in parameters.items() if p.value is not None}
-        sizes = infer_sizes(nodes, shapes, self.sizes)
+        named = self.sizes or any(type(dim) is not int for node in nodes for dim in node.shape)
+        sizes = infer_sizes(nodes, shapes, self.sizes) if named else {}
         new: dict[Expression, Any] = (
             bind(self.roots, parameters, sizes)
             if sizes or self.parameters
@@ -201,7 +225,8 @@ class Statement:
         problem = Problem(
             self.sense, new[self.objective], constraints, variables, data, ByName(sizes), statement=self
         )
-        _check_infinities(problem)
+        if any(_is_infinite(new[node]) for node in nodes if not node.args):
+            _check_infinities(problem)
         return problem
 
 
@@ -228,9 +253,13 @@ def _problem(sense: str, f: Any, subject_to: Any) -> Problem:
     _warn_of_orders(
         [z for z in leaves if isinstance(z, Constant if aligns else Constant | Parameter)], leaves
     )
-    written = _with_one_variable_a_symbol(Statement(sense, objective, constraints))
+    written = Statement(sense, objective, constraints)
+    named = [leaf.bare or leaf if isinstance(leaf, Variable) else leaf for leaf in leaves]
+    if any(isinstance(leaf, Variable) and leaf.origin is not None for leaf in named):
+        written = _with_one_variable_a_symbol(written)
+        named = list(walk(*written.roots))
     owners: dict[str, Any] = dict(written.constraints)
-    for leaf in walk(*written.roots):
+    for leaf in named:
         if isinstance(leaf, Named) and (other := owners.setdefault(leaf.name, leaf)) is not leaf:
             kind = (
                 "a constraint and its multiplier"
@@ -288,8 +317,6 @@ def _with_one_variable_a_symbol(written: Statement) -> Statement:
         node for node in walk(*written.roots) if isinstance(node, Variable) and node.origin is not None
     ]
     same: dict[Expression, Expression] = {node: first.setdefault(node.origin, node) for node in mentions}
-    if not same:
-        return written
     constraints = {name: c.substituted(same) for name, c in written.constraints.items()}
     return replace(written, objective=substitute(written.objective, same), constraints=constraints)
 
@@ -305,9 +332,16 @@ def _size_names(nodes: Iterable[Expression]) -> list[str]:
 
 
 def infinite_leaf(expression: Expression) -> Expression | None:
-    leaves = (node for node in walk(expression) if isinstance(node, Parameter | Constant | Number))
-    return next(
-        (leaf for leaf in leaves if leaf.value is not None and np.isinf(stored(leaf.value)).any()), None
+    return next(filter(_is_infinite, walk(expression)), None)
+
+
+def _is_infinite(node: Expression) -> bool:
+    if isinstance(node, Number):
+        return math.isinf(node.decimal or 0)
+    return (
+        isinstance(node, Parameter | Constant)
+        and node.value is not None
+        and np.isinf(stored(node.value)).any()
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from convexkit.derivation import Derivation, derive
 from convexkit.derivation.steps import Steps
 from convexkit.duals.dual_function import DualFunction, solve, with_blocks
+from convexkit.expressions.labels import Axes
 from convexkit.formats import as_problem
 from convexkit.problem import Problem
 from convexkit.results import Solution
@@ -35,7 +36,13 @@ class Dual(Problem):
     def steps(self) -> Steps:
         return self.derivation.steps
 
-    def bind(self, /, **values: Any) -> Dual:
+    def labels(self, name: str) -> Axes | None:
+        """A multiplier has its constraint's labels, and the constraint that v causes has v's."""
+        own, cause = (p.variables.get(name, p.constraints.get(name)) for p in (self, self.primal))
+        alike = own is not None and cause is not None and own.shape == cause.shape
+        return self.primal.labels(name) if alike else super().labels(name)
+
+    def _with_data(self, values: dict[str, Any]) -> Dual:
         """The dual of the primal with this data. Data can tell more than declarations do, such as a sign."""
         priced = self.derivation.function.arguments
         relax = None if len(priced) == len(self.primal.constraints) else priced

@@ -19,6 +19,7 @@ from convexkit.results import Solution
 from convexkit.solving import solve
 from convexkit.solving.integers import by_highs, linear_form
 from convexkit.solving.judge import Judge
+from convexkit.solving.tables import Tables
 
 SOURCE = "the dual"
 
@@ -30,7 +31,7 @@ def recover(g: DualFunction, solution: Solution) -> Solution:
     if not isinstance(solution, Solution):
         raise InputError(f"recover was given a {type(solution).__name__}; give it ck.solve(dual).")
     if primal.integers:
-        return _integer_point(g, solution)
+        return replace(_integer_point(g, solution), tables=Tables(primal))
     judge = Judge(primal, Settings())
     if solution.primal is not None:
         values = derivation.followed(derivation.problem.point(solution.primal), solution.dual or {})
@@ -49,7 +50,7 @@ def recover(g: DualFunction, solution: Solution) -> Solution:
     if not judge.settled:
         anew = solve(primal)
         return replace(anew, solver=f"{anew.solver}, as {SOURCE} did not fix the point")
-    return judge.best
+    return replace(judge.best, tables=Tables(primal))
 
 
 def _integer_point(g: DualFunction, solution: Solution) -> Solution:

@@ -15,11 +15,13 @@ from convexkit.errors import InputError
 from convexkit.expressions import signs
 from convexkit.expressions.base import RECURRENT, Expression
 from convexkit.expressions.leaves import Number, as_expression
-from convexkit.expressions.linear import Reshape, unbroadcast
+from convexkit.expressions.linear import Index, Reshape, unbroadcast
 from convexkit.expressions.shapes import Dim, Shape, agree, describe
 from convexkit.expressions.values import Value, dense, spread
 
 _GROUP = 16
+_MOST = 10**9  # terms that are counted; a sum of shared sums may have exponentially many
+_MINUS_ONE = Number(-1)
 
 
 class Add(Expression):
@@ -29,10 +31,9 @@ class Add(Expression):
     commutes = True
     before: Add | None = None
     last: Expression
-    terms: int
 
     def __init__(self, *args: Expression) -> None:
-        self.terms = sum(map(_terms, args))
+        self.terms = min(sum(arg.terms for arg in args), _MOST)
         super().__init__(*args)
 
     def parts(self) -> list[Expression]:
@@ -164,43 +165,60 @@ def outer(a: Expression, b: Expression) -> Expression:
     return MatMul(Reshape(a, shape=(*a.shape, 1)), Reshape(b, shape=(1, *b.shape)))
 
 
+# A loop runs these two for every term, so they call as little as they can.
+
+
 def plus(left: Any, right: Any) -> Expression:
-    left, right = as_expression(left), as_expression(right)
-    if type(left) is Number and type(right) is Number:
-        return Number(left.number + right.number)
-    if _is(left, 0) or _is(right, 0):
-        return right if _is(left, 0) else left
-    if left.shape != right.shape or max(left.depth, right.depth) >= RECURRENT:
-        return Add(left, right)
-    degree, terms = max(left.degree, right.degree), _terms(left) + _terms(right)
-    if type(left) is Add:
-        depth = max(left.depth, right.depth + 1)
-        return Add.scalar(before=left, last=right, shape=left.shape, depth=depth, degree=degree, terms=terms)
-    depth = max(left.depth, right.depth) + 1
-    return Add.scalar(args=(left, right), shape=left.shape, depth=depth, degree=degree, terms=terms)
+    a = left if isinstance(left, Expression) and left.plain is None else as_expression(left)
+    b = right if isinstance(right, Expression) and right.plain is None else as_expression(right)
+    if type(a) is Number and type(b) is Number:
+        return Number(a.number + b.number)
+    if a.decimal == 0 or b.decimal == 0:
+        return b if a.decimal == 0 else a
+    extends, shape, degree = type(a) is Add, a.shape, a.degree if a.degree > b.degree else b.degree
+    depth = b.depth + 1 if b.depth >= a.depth else a.depth + (not extends)
+    if shape != b.shape or (depth > RECURRENT and degree != 1):
+        return Add(a, b)
+    terms = a.terms + b.terms if a.terms < _MOST else a.terms
+    if extends:
+        return Add.scalar(before=a, last=b, shape=shape, depth=depth, degree=degree, terms=terms)
+    return Add.scalar(args=(a, b), shape=shape, depth=depth, degree=degree, terms=terms)
 
 
 def times(left: Any, right: Any) -> Expression:
-    left, right = as_expression(left), as_expression(right)
-    if type(left) is Number and type(right) is Number:
-        return Number(left.number * right.number)
-    if _is(left, 1) or _is(right, 1):
-        return right if _is(left, 1) else left
-    if left.shape or right.shape or (depth := max(left.depth, right.depth)) >= RECURRENT:
-        return Multiply(left, right)
-    return Multiply.scalar(args=(left, right), depth=depth + 1, degree=left.degree + right.degree)
+    a = left if isinstance(left, Expression) and left.plain is None else as_expression(left)
+    b = right if isinstance(right, Expression) and right.plain is None else as_expression(right)
+    if type(a) is Number and type(b) is Number:
+        return Number(a.number * b.number)
+    if a.decimal == 1 or b.decimal == 1:
+        return b if a.decimal == 1 else a
+    depth, degree = (a.depth if a.depth > b.depth else b.depth) + 1, a.degree + b.degree
+    if a.shape or b.shape or (depth > RECURRENT and degree != 1):
+        return Multiply(a, b)
+    return Multiply.scalar(args=(a, b), depth=depth, degree=degree)
+
+
+def negative(z: Any) -> Expression:
+    return times(_MINUS_ONE, z)
+
+
+def operands(node: Any) -> tuple[Expression, ...]:
+    """The arguments as they were given: for a sum that was extended, the sum before and its last term."""
+    return (node.before, node.last) if type(node) is Add and node.before is not None else node.args
+
+
+def rebuilt(node: Any, args: list[Expression]) -> Expression:
+    """The operation on other operands, as quickly as a loop built it."""
+    kind = type(node)
+    if len(args) == 2 and (kind is Add or kind is Multiply):
+        return plus(*args) if kind is Add else times(*args)
+    if kind is Index and node.place is not None:
+        return Index.scalar(args=(*args,), place=node.place, depth=args[0].depth + 1, degree=args[0].degree)
+    return node.rebuild(args)
 
 
 def _total(parts: list[Expression]) -> Expression:
     return Add(*parts) if len(parts) > 1 else parts[0]
-
-
-def _is(node: Expression, number: int) -> bool:
-    return type(node) is Number and node.decimal == number
-
-
-def _terms(node: Expression) -> int:
-    return min(node.terms, 10**9) if type(node) is Add else 1
 
 
 def _product_without(values: tuple[Value, ...], *skipped: int) -> Value:

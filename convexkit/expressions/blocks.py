@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from convexkit.expressions.arithmetic import MatMul, times
 from convexkit.expressions.base import Expression
 from convexkit.expressions.leaves import Constant, Number
-from convexkit.expressions.linear import Concatenate, Reshape, Sum, expand
+from convexkit.expressions.linear import Concatenate, Index, Reshape, Sum, expand
 
 FEW = 8  # arrays that each get a product of their own
 WIDEST = 32  # arguments of one concatenation
@@ -79,6 +79,11 @@ def _identity(z: Expression) -> Any:
 
 def concatenated(parts: Sequence[Expression]) -> Expression:
     """All their entries, as one vector."""
+    picks: list[Any] = [z.args[0] if type(z) is Reshape else z for z in parts]
+    if parts[1:] and all(type(z) is Index and z.args[0] is picks[0].args[0] for z in picks):
+        return _picked(
+            picks[0].args[0], np.concatenate([z.sources() if z.place is None else [z.place] for z in picks])
+        )
     parts = [shaped(z, (z.size,)) for z in parts]
     while len(parts) > 1:
         groups = (parts[k : k + WIDEST] for k in range(0, len(parts), WIDEST))

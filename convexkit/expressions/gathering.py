@@ -7,8 +7,9 @@ none is a rounded sum or product, so a proof about the gathered problem is a pro
 from __future__ import annotations
 
 import math
+import operator
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -16,7 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexkit.expressions import blocks
-from convexkit.expressions.arithmetic import Add, MatMul, Multiply, plus
+from convexkit.expressions.arithmetic import Add, MatMul, Multiply, plus, rebuilt
 from convexkit.expressions.atom import Atom
 from convexkit.expressions.base import Expression
 from convexkit.expressions.leaves import Constant, Number, Variable
@@ -35,8 +36,10 @@ _MOVES = (Index, Reshape, Transpose, Broadcast)
 class Gatherer:
     """Rewrites expressions, and notes the leaves that it meets."""
 
-    def __init__(self) -> None:
-        self.rewritten: dict[Expression, Expression] = {}
+    def __init__(self, scalars: Mapping[Expression, Expression] | None = None) -> None:
+        """`scalars` has what is to stand for some scalar variables."""
+        self.scalars = scalars or {}
+        self.rewritten = dict(self.scalars)
         self.leaves: dict[Expression, None] = {}
         self._sources: dict[Expression, list[int]] = {}
 
@@ -55,7 +58,14 @@ class Gatherer:
         listed = type(node) is Concatenate and len(node.args) > LONG and not node.options["axis"]
         if listed and is_known(node.shape) and node.size <= SMALL * len(node.args):
             return blocks.shaped(self.stacked(node.args), node.dims)
-        return node.rebuild([self(arg) for arg in node.args])
+        args = [self(arg) for arg in node.args]
+        if all(map(operator.is_, args, node.args)):
+            return node
+        return (
+            blocks.concatenated(args)
+            if type(node) is Concatenate and node.ndim == 1 and is_known(node.shape)
+            else rebuilt(node, args)
+        )
 
     def stacked(self, parts: Sequence[Expression]) -> Expression:
         """One vector of all their entries."""
@@ -97,6 +107,8 @@ class Gatherer:
                     groups[Number] += row, c * value
                 else:
                     groups["nested", c > 0] += row, c, (node, place)
+            elif kind is Variable and node in self.scalars:
+                stack.append((self.scalars[node], 0, c, sums))
             elif node.depth > DEEP or not self._is_open(node):
                 groups[node] += row, c, place
             elif kind is Multiply and (scaled := self._scaled(node, place)):

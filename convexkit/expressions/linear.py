@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from convexkit.expressions.shapes import Dim, Shape, agree, count, describe, for
 from convexkit.expressions.values import Value, dense, spread
 
 LONGEST_TRIANGLE = 10_000
+_WHOLE = frozenset({int, np.int64, np.int32})
 
 
 class LinearMap(Expression):
@@ -172,19 +174,25 @@ class Index(LinearMap):
     @classmethod
     def entry(cls, z: Any, index: tuple[int, ...]) -> Index:
         """z[index] for whole numbers that are in range and not negative, at the speed that loops need."""
-        place = index[0] if len(index) == 1 else index[0] * z.shape[1] + index[1]
-        return cls.scalar(
-            args=(z,), options={"index": index}, place=place, depth=z.depth + 1, degree=z.degree
-        )
+        place = int(index[0] if len(index) == 1 else index[0] * z.shape[1] + index[1])
+        return cls.scalar(args=(z,), place=place, depth=z.depth + 1, degree=z.degree)
+
+    @cached_property
+    def options(self) -> dict[str, Any]:  # type: ignore[override]
+        """Those of an `entry`."""
+        assert self.place is not None
+        (z,) = self.args
+        return {"index": divmod(self.place, z.dims[1]) if z.ndim == 2 else (self.place,)}
 
     @classmethod
     def of(cls, z: Expression, index: tuple[Any, ...]) -> Index:
-        if not index or len(index) != len(z.shape) or z.depth >= RECURRENT:
-            return cls(z, index=index)
-        for k, n in zip(index, z.shape, strict=True):
-            if type(k) not in (int, np.int64) or type(n) is not int or not 0 <= k < n:
-                return cls(z, index=index)
-        return cls.entry(z, tuple(map(int, index)))
+        shape = z.shape
+        if 0 < len(index) == len(shape) and z.depth < RECURRENT:
+            i, j, m, n = index[0], index[-1], shape[0], shape[-1]
+            whole = type(i) in _WHOLE and type(j) in _WHOLE
+            if whole and type(m) is int and type(n) is int and 0 <= i < m and 0 <= j < n:
+                return cls.entry(z, index)
+        return cls(z, index=index)
 
     def find_shape(self) -> Shape:
         (arg,), index = self.args, self.options["index"]

@@ -25,6 +25,9 @@ class Operators(Written):
     __pandas_priority__ = 10_000
     __hash__ = object.__hash__
 
+    terms = 1  # of a sum
+    decimal: float | None = None  # of a number: the float that stands for it, if one does
+
     # A labelled expression has both of these; see alignment.py.
     axes: Axes | None = None
     plain: Expression | None = None
@@ -57,14 +60,14 @@ class Operators(Written):
 
     @entrywise
     def __sub__(self, other: Any) -> Expression:
-        return nodes.plus(self, -nodes.as_expression(other))
+        return nodes.plus(self, nodes.arithmetic.negative(other))
 
     @entrywise
     def __rsub__(self, other: Any) -> Expression:
-        return nodes.plus(other, -self)
+        return nodes.plus(other, nodes.arithmetic.negative(self))
 
     def __neg__(self) -> Expression:
-        return labelled(nodes.times(-1, self), self.axes)
+        return labelled(nodes.arithmetic.negative(self), self.axes)
 
     def __pos__(self) -> Expression:
         return labelled(nodes.as_expression(self), self.axes)
@@ -120,7 +123,9 @@ class Operators(Written):
     def __getitem__(self, index: Any) -> Expression:
         if self.axes is not None and not isinstance(self.axes, Borrowed):
             return subscripted(self, index)  # type: ignore[arg-type]
-        return nodes.Index.of(self.plain or self, index if isinstance(index, tuple) else (index,))  # type: ignore[arg-type]
+        return nodes.Index.of(
+            self if self.plain is None else self.plain, index if isinstance(index, tuple) else (index,)
+        )  # type: ignore[arg-type]
 
     @property
     def loc(self) -> ByLabel:

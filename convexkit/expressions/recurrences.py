@@ -6,14 +6,13 @@ problem is as sparse as the loop that wrote it, and no coefficient is rounded.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse.linalg as spla
 
-from convexkit.expressions.arithmetic import Add, Multiply, plus
+from convexkit.expressions.arithmetic import Add, Multiply, operands, rebuilt
 from convexkit.expressions.base import RECURRENT, Expression
 from convexkit.expressions.blocks import shaped
 from convexkit.expressions.constraint import Constraint
@@ -39,8 +38,8 @@ class Lifted(NamedTuple):
 def lifted(roots: Sequence[Expression]) -> Lifted | None:
     """None if there is no long recurrence under the roots."""
     uses = _uses(roots)
-    deep = any(node.depth > RECURRENT and node.degree == 1 for node in uses)
-    totals = any(map(_is_long_total, uses))
+    deep = any(node.degree == 1 for node in uses if node.depth > RECURRENT)
+    totals = any(_is_long_total(node) for node in uses if node.shape)
     if not (deep or totals or sum(count > 1 for count in uses.values()) > MANY):
         return None
     order = _in_order(roots, uses)
@@ -53,8 +52,8 @@ def lifted(roots: Sequence[Expression]) -> Lifted | None:
     new: dict[Expression, Expression] = {}
     steps = []
     for node in order:
-        args = [new.get(arg, arg) for arg in _children(node)]
-        new[node] = plus(*args) if _extends(node) else node.rebuild(args)
+        args = [new.get(arg, arg) for arg in operands(node)]
+        new[node] = rebuilt(node, args)
         if node in chosen:
             own = shaped(state[start : start + node.size], node.dims) if node.shape else state[start]
             steps.append(_one_step(new[node], own) if _is_long_total(node) else new[node])
@@ -71,23 +70,15 @@ def completed(point: Mapping[str, Any], rule: Constraint) -> np.ndarray:
     return spla.spsolve_triangular(J.tocsr(), -values[rule.function])
 
 
-def _extends(node: Expression) -> bool:
-    return type(node) is Add and node.before is not None
-
-
-def _children(node: Any) -> tuple[Expression, ...]:
-    return (node.before, node.last) if _extends(node) else node.args
-
-
 def _is_long_total(node: Expression) -> bool:
     return (
         type(node) is Cumsum and node.degree == 1 and is_known(node.shape) and node.dims[node.axis] > LONGEST
     )
 
 
-def _uses(roots: Sequence[Expression]) -> Counter[Expression]:
+def _uses(roots: Sequence[Expression]) -> dict[Expression, int]:
     """How often each node is used, but for those like x[i] and 3x[i], of which loops make the most."""
-    uses: Counter[Expression] = Counter()
+    uses: dict[Expression, int] = {}
     stack = list(roots)
     while stack:
         node = stack.pop()
@@ -98,7 +89,11 @@ def _uses(roots: Sequence[Expression]) -> Counter[Expression]:
             uses[node] += 1
         elif node.depth > 1:
             uses[node] = 1
-            stack += _children(node)
+            while type(node) is Add and node.before is not None and node.before not in uses:  # a long sum
+                if node.last.depth > 2 or type(node.last) is Add or node.shape:
+                    stack.append(node.last)
+                uses[node := node.before] = 1
+            stack += operands(node)
     return uses
 
 
@@ -112,7 +107,7 @@ def _in_order(roots: Sequence[Expression], uses: Mapping[Expression, int]) -> li
             order.append(node)
         elif node in uses and node not in seen:
             seen.add(node)
-            stack += [(node, True), *((child, False) for child in _children(node))]
+            stack += [(node, True), *((child, False) for child in operands(node))]
     return order
 
 
@@ -122,9 +117,11 @@ def _steps(order: list[Expression], uses: Mapping[Expression, int]) -> set[Expre
     generation: dict[Expression, int] = {}  # the most nodes that are used twice, on a path down from it
     depth: dict[Expression, int] = {}  # down to the nearest state
     for node in order:
-        children = _children(node)
-        generation[node] = (uses[node] > 1) + max(generation.get(z, 0) for z in children)
-        depth[node] = max(depth.get(z, 3) + (k > 0 or not _extends(node)) for k, z in enumerate(children))
+        children = operands(node)
+        generation[node] = (uses[node] > 1) + max([generation.get(z, 0) for z in children])
+        below = [depth.get(z, 3) + 1 for z in children]
+        below[0] -= type(node) is Add and node.before is not None  # one more term makes a sum no deeper
+        depth[node] = max(below)
         carried = type(node) is Add and (
             depth[node] > STRIDE or (uses[node] > 1 and generation[node] > FIRST)
         )

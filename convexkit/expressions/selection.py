@@ -29,6 +29,7 @@ class ByLabel:
         import pandas as pd
 
         self.plain = plain
+        self.entries: dict[Any, Expression] = {}
         self.axes = [pd.RangeIndex(n) if a is None else a for a, n in zip(axes, plain.dims, strict=True)]
         # A loop asks a variable for every entry, and a dict is far quicker than pandas.
         self.places = [
@@ -38,11 +39,14 @@ class ByLabel:
 
     def __getitem__(self, key: Any) -> Expression:
         try:
+            if (entry := self.entries.get(key)) is not None:
+                return entry
             if len(self.places) == 1:
-                return nodes.Index.entry(self.plain, (self.places[0][key],))
+                return self.entries.setdefault(key, nodes.Index.entry(self.plain, (self.places[0][key],)))
             if type(key) is tuple:
                 row, column = key
-                return nodes.Index.entry(self.plain, (self.places[0][row], self.places[1][column]))
+                index = self.places[0][row], self.places[1][column]
+                return self.entries.setdefault(key, nodes.Index.entry(self.plain, index))
         except (KeyError, TypeError, ValueError):
             pass
         keys = (key,)

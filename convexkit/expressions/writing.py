@@ -34,8 +34,13 @@ def gathered(
 
     objective, constraints = gather(cut(objective)), {name: stated(c) for name, c in given.items()}
     added = {RULE: states.state == gather.stacked(states.steps)} if states else {}
+    names = {*constraints, *(leaf.name for leaf in gather.leaves if isinstance(leaf, Variable))}
     for x in [leaf for leaf in gather.leaves if isinstance(leaf, Variable)]:
-        added |= {name: c for name, c in x.bounds.items() if not any(c is other for other in members)}
+        for name, bound in x.bounds.items():
+            # Another problem's constraints, or its KKT conditions, bring its bounds along.
+            if name not in names or all(c.function.key != bound.function.key for c in constraints.values()):
+                added[name] = bound
+                gather(bound.rhs)
     if taken := added.keys() & constraints.keys():
         cause = "a recurrence's states" if RULE in taken else "a variable's bounds"
         raise InputError(f"The name {min(taken)!r} is taken by {cause}; give the constraint another.")

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from convexkit.backends.attempts import SOLVERS
 from convexkit.backends.settings import Settings
 from convexkit.errors import InputError
 from convexkit.formats import as_problem
+from convexkit.formats.packing import Packing
+from convexkit.formats.points import by_owner
 from convexkit.results import Solution
 from convexkit.solving.integers import solve_integer
 from convexkit.solving.method import Method
 from convexkit.solving.search import search
+from convexkit.solving.tables import Tables
 
 __all__ = ["solve"]
 
@@ -42,8 +46,12 @@ def solve(
         settings = Settings(float(tol), verbose=bool(verbose))
         solver, start = _known(solver), None if start is None else _point(problem, start)
         if solver is None and isinstance(problem.solver, Method):
-            return problem.solver.solution(problem, start, settings)
-        return (solve_integer if problem.integers else search)(problem, solver, start, settings)
+            found = problem.solver.solution(problem, start, settings)
+        else:
+            packed = Packing(problem, allowed=not callable(solver))  # which is handed the problem as written
+            method = solve_integer if problem.integers else search
+            found = packed.outward(method(packed.problem, solver, packed.inward(start), settings))
+        return replace(found, tables=Tables(problem))
 
 
 def _known(solver: Any) -> Any:
@@ -60,7 +68,7 @@ def _known(solver: Any) -> Any:
 
 
 def _point(problem: Any, start: Any) -> dict[str, np.ndarray]:
-    given = start.primal if isinstance(start, Solution) else start
+    given = start.primal if isinstance(start, Solution) else by_owner(problem, start)
     if not isinstance(given, Mapping):
         raise InputError(
             f"start is a {type(given).__name__}; give a dict from each variable's name to its value."

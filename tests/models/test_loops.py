@@ -140,3 +140,15 @@ def test_mean_and_cumsum():
     assert ck.mean(entry for entry in x).evaluate({"x": [1, 2, 6]}) == 3
     problem = ck.minimize([3, 1, 2] @ x, [ck.cumsum(x) >= [1, 2, 3], x >= 0])
     assert ck.solve(problem).value == ck.solve(ck.dual(problem)).value == ck.prove(problem).lower == 5
+
+
+def test_hundreds_of_scalars_keep_their_names():
+    x = [ck.Variable(f"x{k}", nonneg=True) for k in range(120)]
+    rows = {f"pair{k}": x[k] + x[k + 1] >= k for k in range(0, 120, 2)}
+    problem = ck.minimize(sum((1 + k % 2) * x[k] for k in range(120)), rows)
+    solution = ck.solve(problem)
+    assert (list(solution.primal), list(solution.dual)) == (list(problem.variables), list(rows))
+    assert (solution.primal["x8"], solution.sensitivity["pair8"], solution.report.dual["pair8"]) == (8, 1, 1)
+    assert solution.unique_multipliers is False  # pair0 binds at x0 = x1 = 0
+    stuck = ck.solve(ck.minimize(0, rows | {"cap": x[8] + x[9] <= 7}))
+    assert set(stuck.conflict) == {"pair8", "cap"}
