@@ -12,8 +12,9 @@ test: .venv/dev
 quick: .venv/dev
 	$(BIN)/pytest -n auto -m "not slow"
 
+# Old libraries use what their own, newest dependencies have since deprecated.
 test-lowest: .venv-lowest/dev
-	.venv-lowest/bin/pytest -n auto
+	.venv-lowest/bin/pytest -n auto -W ignore::DeprecationWarning
 
 lint: .venv/dev
 	$(BIN)/ruff check .
