@@ -3,8 +3,16 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from convexkit.kernels import compiling
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def compiled_loops(monkeypatch):
+    """Fits take the same path whether or not an earlier test has compiled it."""
+    monkeypatch.setattr(compiling, "PATIENCE", 0.0)
 
 
 @pytest.fixture(scope="session")

@@ -20,11 +20,13 @@ class Gram(ABC):
 
     distinct_rows_separate = False  # whether K is positive definite on distinct rows
     thread_safe = True
+    uncompiled = False  # whether it was made to spare a small job the wait for Numba
+    features: Any = None  # X, if K = XXᵀ
     cost = 200.0  # of an entry, in multiply-adds
     rounding = 2.0**-52  # the error of an entry, relative to √(KᵢᵢKⱼⱼ)
 
     @abstractmethod
-    def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False) -> np.ndarray:
+    def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False, threads: int = 1) -> np.ndarray:
         """K[rows, cols]."""
 
     def product(
@@ -57,6 +59,11 @@ class Gram(ABC):
         """For each row, the first that is known to be the same point."""
         return rows
 
+    @property
+    def source(self) -> Any:
+        """K for compiled code: `sweep`'s first three arguments, then a table that is used if not empty."""
+        return None
+
 
 @dataclass
 class Table(Gram):
@@ -64,8 +71,17 @@ class Table(Gram):
 
     K: np.ndarray
     first: int = 0
+    cost = 40.0
 
-    def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False) -> np.ndarray:
+    @property
+    def source(self) -> Any:
+        nothing = np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0), np.empty(0)
+        return (0, 0.0, 0.0, 0), nothing, 0, read_only(self.K)
+
+    def diagonal(self, rows: np.ndarray) -> np.ndarray:
+        return self.K[rows - self.first, rows]
+
+    def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False, threads: int = 1) -> np.ndarray:
         if len(cols) == self.K.shape[1]:  # whole rows are much quicker to read than scattered entries
             return self.K[rows - self.first].take(cols, axis=1)
         return self.K[np.ix_(rows - self.first, cols)]
@@ -90,8 +106,51 @@ class Function(Gram):
     first: int = 0
     thread_safe = False
 
-    def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False) -> np.ndarray:
+    def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False, threads: int = 1) -> np.ndarray:
         return self.function(take(self.Z, rows - self.first), take(self.X, cols))
+
+
+class Entries(Gram):
+    """The matrix of the points scaleᵢ·Φ(x[rowsᵢ]). A product evaluates a point that recurs only once."""
+
+    def __init__(self, gram: Gram, rows: np.ndarray, scale: np.ndarray | None) -> None:
+        self.gram, self.rows, self.scale = gram, rows, scale
+        self.cost, self.rounding = gram.cost, gram.rounding
+        originals = gram.originals(rows)
+        present = np.bincount(originals) > 0
+        self.points, self.places = present.nonzero()[0], (present.cumsum() - 1)[originals]
+        self.distinct_rows_separate = gram.distinct_rows_separate and scale is None
+
+    def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False, threads: int = 1) -> np.ndarray:
+        if self.scale is None:
+            return self.gram.block(self.rows[rows], self.rows[cols], rough, threads)
+        K = self.gram.block(self.rows[rows], self.rows[cols], rough, threads)
+        return K * self.scale[rows, None] * self.scale[cols]
+
+    def product(
+        self, rows: np.ndarray, cols: np.ndarray, V: np.ndarray, rough: bool = False, threads: int = 1
+    ) -> np.ndarray:
+        v, size = V if self.scale is None else V * self.scale[cols], len(self.points)
+        if size > 0.8 * len(self.rows):
+            out = self.gram.product(self.rows[rows], self.rows[cols], v, rough, threads)
+        else:
+            places, v = self.places[rows], np.bincount(self.places[cols], v, size)
+            wanted, used, out = np.zeros(size, bool), v.nonzero()[0], np.empty(size)
+            wanted[places] = True
+            wanted = wanted.nonzero()[0]
+            out[wanted] = self.gram.product(self.points[wanted], self.points[used], v[used], rough, threads)
+            out = out[places]
+        return out if self.scale is None else out * self.scale[rows]
+
+    def diagonal(self, rows: np.ndarray) -> np.ndarray:
+        return self.gram.diagonal(self.rows[rows]) * (1 if self.scale is None else self.scale[rows] ** 2)
+
+
+def read_only(K: np.ndarray) -> np.ndarray:
+    """A view of one type, whatever the caller's array allows, so that its readers are compiled once."""
+    view = np.ascontiguousarray(K).view()
+    view.flags.writeable = False
+    return view
 
 
 def take(X: Any, rows: np.ndarray) -> Any:

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from convexkit.errors import InputError
 from convexkit.kernels.gram import Function, Gram, Table, count
+from convexkit.kernels.plain import Against, Linear
 from convexkit.kernels.threads import allowed
 
 NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
@@ -68,9 +69,15 @@ class Kernel:
             return Table(_dense(rows), first)
         if Z is not None and Z.shape[1:] != X.shape[1:]:
             raise InputError(f"The new rows have shape {Z.shape}; they need {X.shape[1]} features each.")
-        from convexkit.kernels.named import Named
+        if self.name == "linear" and Z is None:
+            return Linear(sp.csr_array(X) if sp.issparse(X) else np.asarray(X, np.float64))
+        from convexkit.kernels.named import Named  # loads Numba
 
         return Named(self.name, self.resolved(X).gamma, self.coef0, self.degree, X, Z)
+
+    def against(self, X: Any) -> Against:
+        """k(·, X) without compiled code, for poly, rbf or sigmoid with a number for gamma."""
+        return Against(str(self.name), float(self.gamma), self.coef0, self.degree, X)
 
     def matrix(self, Z: Any, X: Any) -> np.ndarray:
         """k(Z, X), whole."""

@@ -5,14 +5,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotrf
 from scipy.sparse.linalg import LinearOperator
 
+from convexkit import deadline
 from convexkit.errors import InputError
 from convexkit.kernels.gram import Gram, count
 from convexkit.kernels.kernel import Kernel, nonzero_rows
 from convexkit.kernels.threads import allowed
 
-TESTED_ROWS = 4096  # of a caller's own kernel, for being positive semidefinite
+TESTED_ROWS = 25_000  # of a caller's own kernel; testing more for K ⪰ 0 would take minutes, and over 2.5 GB
+PANEL = 512
 
 
 class KernelMatrix(LinearOperator):
@@ -34,10 +38,10 @@ class KernelMatrix(LinearOperator):
 
     @cached_property
     def psd(self) -> bool:
-        """Whether K ⪰ 0: known for a named kernel, and tested on up to 4,096 rows of a caller's own."""
+        """Whether K ⪰ 0: known for a named kernel, and tested on every row of a caller's own."""
         if not self.kernel.given:
             return self.kernel.psd
-        return semidefinite(self._gram, self._all, TESTED_ROWS)
+        return semidefinite(self._gram, self._all)
 
     @property
     def _all(self) -> np.ndarray:
@@ -88,13 +92,27 @@ def require_symmetric(K: Any) -> None:
         raise InputError("The precomputed kernel is not symmetric; give k(X, X), or (K + K.T) / 2.")
 
 
-def semidefinite(gram: Gram, rows: np.ndarray, limit: int) -> bool:
-    """Whether K has a Cholesky factor on up to `limit` of these rows, allowing for float32 input."""
-    rows = rows[:: (len(rows) - 1) // limit + 1]
-    K = np.array(gram.block(rows, rows))
-    K[np.diag_indices_from(K)] += 2e-7 * np.sqrt(len(K)) * abs(K.diagonal()).max() + 1e-300
-    try:
-        np.linalg.cholesky(K)
-    except np.linalg.LinAlgError:
+def semidefinite(gram: Gram, rows: np.ndarray) -> bool:
+    """Whether K[rows, rows] has a Cholesky factor once its diagonal is raised by its entries' rounding.
+
+    The factor is built a few rows at a time, so that Ctrl-C and the deadline are heard.
+    """
+    if len(rows) > TESTED_ROWS:
         return False
+    panels: list[np.ndarray] = []  # rows of the upper factor, from the diagonal on
+    for first in range(0, len(rows), PANEL):
+        K = np.array(gram.block(rows[first : first + PANEL], rows[first:]), order="C")
+        size = len(K)
+        with np.errstate(over="ignore"):
+            rounding = 2e-7 if np.array_equal(K, K.astype(np.float32)) else 1e-11
+        K[range(size), range(size)] = K.diagonal() * (1 + rounding * np.sqrt(len(rows))) + 1e-300
+        for panel in panels:
+            deadline.enforce()
+            rest = panel[:, -K.shape[1] :]
+            K -= rest[:, :size].T @ rest
+        factor, failed = dpotrf(K[:, :size], lower=True)
+        if failed:
+            return False
+        if size < K.shape[1]:
+            panels.append(solve_triangular(factor, K[:, size:], lower=True, check_finite=False))
     return True

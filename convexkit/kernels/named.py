@@ -8,8 +8,9 @@ import scipy.sparse as sp
 
 from convexkit.errors import InputError
 from convexkit.kernels import sweep
-from convexkit.kernels.gram import Gram
+from convexkit.kernels.gram import Gram, read_only
 from convexkit.kernels.lanes import BYTES
+from convexkit.kernels.plain import medians
 from convexkit.kernels.threads import spread
 
 # A job's cost in multiply-adds: enough to be worth waking a thread for, and little enough for Ctrl-C.
@@ -28,7 +29,7 @@ class Named(Gram):
         rows, form = _narrowed(X if Z is None else _stacked(X, Z)), sweep.FORMS.index(name)
         # Distances do not depend on the origin. Taking it at the medians keeps ‖z‖² + ‖x‖² − 2z·x from
         # cancelling, and makes a zero of any value that fills most of its column.
-        centre = _medians(rows, X.shape[0]) if name == "rbf" else np.zeros(rows.shape[1])
+        centre = medians(rows, X.shape[0]) if name == "rbf" else np.zeros(rows.shape[1])
         starts, features, values = _stored(rows, centre)
         norms = sweep.squared_norms(starts, values)
         with np.errstate(all="ignore"):
@@ -50,13 +51,13 @@ class Named(Gram):
             self.rounding *= 1 + 4 * degree
         self.suits_float32 = 1e-20 < norm < 1e20 and 1e-10 < reach < (1e10 if name == "poly" else 1e4)
 
-    def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False) -> np.ndarray:
+    def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False, threads: int = 1) -> np.ndarray:
         data = self._rough_data if rough else self.data
         itemsize = data[2].itemsize
         padded = len(cols) + -len(cols) % (BYTES // itemsize)
         spare = np.empty(len(rows) * padded + 16, data[2].dtype)
         out = spare[-spare.ctypes.data % 64 // itemsize :][: len(rows) * padded]  # starts on a cache line
-        sweep.sweep(self.formula, data, self.d, rows, cols, np.empty(0), out)
+        self._sweep(data, rows, cols, np.empty(0), out, padded, threads)
         return out.reshape(len(rows), padded)[:, : len(cols)]
 
     def product(
@@ -65,14 +66,31 @@ class Named(Gram):
         if V.ndim > 1 or not len(cols):
             return super().product(rows, cols, V, threads=threads)
         data = self._rough_data if rough else self.data
-        out, cost = np.zeros(len(rows), data[2].dtype), len(cols) * self.cost
+        out = np.zeros(len(rows), data[2].dtype)
+        self._sweep(data, rows, cols, V, out, 1, threads)
+        return out
+
+    def _sweep(
+        self,
+        data: Any,
+        rows: np.ndarray,
+        cols: np.ndarray,
+        v: np.ndarray,
+        out: np.ndarray,
+        stride: int,
+        threads: int,
+    ) -> None:
+        cost = len(cols) * self.cost + 1
         step = int(min(max(SMALLEST_JOB / cost, len(rows) / threads, 128), max(LARGEST_JOB / cost, 128))) + 1
 
         def work(i: int) -> None:
-            sweep.sweep(self.formula, data, self.d, rows[i : i + step], cols, V, out[i : i + step])
+            sweep.sweep(self.formula, data, self.d, rows[i : i + step], cols, v, out[i * stride :])
 
         spread(work, range(0, len(rows), step), threads)
-        return out
+
+    @property
+    def source(self) -> Any:
+        return self.formula, self.data, self.d, read_only(np.empty((0, 0)))
 
     def diagonal(self, rows: np.ndarray) -> np.ndarray:
         form, gamma, coef0, degree = self.formula
@@ -112,17 +130,6 @@ def _narrowed(X: Any) -> Any:
         used, indices = np.unique(X.indices, return_inverse=True)
         X = sp.csr_array((X.data, indices, X.indptr), (X.shape[0], len(used) + 1))
     return X.toarray() if X.shape[0] * X.shape[1] < 5 * X.nnz else X
-
-
-def _medians(X: Any, n: int) -> np.ndarray:
-    """A middle value of each column, from a sample of the first n rows."""
-    sample = X[: max(n, 1) : n // 128 + 1]
-    if not sp.issparse(X):
-        return np.sort(sample, axis=0)[len(sample) // 2]
-    common = 2 * np.bincount(sample.indices, minlength=X.shape[1]) > sample.shape[0]
-    centre = np.zeros(X.shape[1])
-    centre[common] = _medians(sample[:, common].toarray(), sample.shape[0])
-    return centre
 
 
 def _stored(X: Any, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,9 +8,9 @@ meets all of them with one multiply-add for each of its stored values.
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
+from convexkit.kernels.compiling import compiled
 from convexkit.kernels.lanes import BYTES, exp2, full, if_greater, load, store, total, zeros
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -21,7 +21,7 @@ LOG2E = float(np.log2(np.e))
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def sweep(
     formula: Formula, data: Rows, d: int, rows: np.ndarray, cols: np.ndarray, v: np.ndarray, out: np.ndarray
 ) -> None:
@@ -137,7 +137,7 @@ def _value(formula: Formula, dot: Any, norms: Any) -> Any:
     return power
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def compress(X: np.ndarray, centre: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The CSR arrays of X − centre, which has `count` nonzeros."""
     starts, features, values = (
@@ -154,7 +154,7 @@ def compress(X: np.ndarray, centre: np.ndarray, count: int) -> tuple[np.ndarray,
     return starts, features[:count], values[:count]
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def squared_norms(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Summed in the order that `sweep` uses, so that a row's distance from its copy is exactly 0."""
     norms = np.zeros(len(starts) - 1)
@@ -166,7 +166,7 @@ def squared_norms(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
     return norms
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def first_copies(starts: np.ndarray, features: np.ndarray, bits: np.ndarray) -> np.ndarray:
     """For each row, the first that equals it, by a hash table with linear probing."""
     n, sparse = len(starts) - 1, len(features) > 0

@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
+from convexkit import deadline
+
 T = TypeVar("T")
 
 
@@ -40,7 +42,9 @@ def spread(work: Callable[[T], None], jobs: Iterable[T], threads: int) -> None:
         finally:
             queue.clear()
 
-    helpers = [_pool(os.getpid()).submit(serve) for _ in range(min(threads, len(queue)) - 1)]
+    helpers = [
+        _pool(os.getpid()).submit(deadline.carried(serve)) for _ in range(min(threads, len(queue)) - 1)
+    ]
     serve()
     for helper in helpers:
         if not helper.cancel():

@@ -8,7 +8,7 @@ import numpy as np
 
 from convexkit.atoms import Norm, QuadForm, QuadNorm, SumSquares
 from convexkit.errors import InputError
-from convexkit.expressions import Expression, Gram, Parameter, Variable
+from convexkit.expressions import Expression, Gram, Parameter, Sum, Variable, size
 from convexkit.kernels import Kernel
 from convexkit.problem import Problem
 from convexkit.problems.registry import stated
@@ -32,6 +32,17 @@ class Features:
     def norm_of(self, c: Expression) -> Expression:
         """‖Σ cᵢΦ(xᵢ)‖"""
         return Norm(self.X.T @ c) if self.K is None else QuadNorm(c, self.K)
+
+
+class Weights:
+    """What each row counts for: 1, unless weights are given."""
+
+    def __init__(self, given: Any) -> None:
+        self.vector = None if given is None else optional("weights", "n", given, nonneg=True)
+        self.total = size("n") if self.vector is None else Sum(self.vector)
+
+    def sum(self, losses: Expression) -> Expression:
+        return Sum(losses) if self.vector is None else self.vector @ losses
 
 
 def in_feature_space(statement: Callable[..., Problem]) -> Callable[..., Problem]:

@@ -1,11 +1,13 @@
 """Regression, and the kernel machines beyond the six SVMs."""
 
+from typing import Any
+
 import convexkit as ck
 from convexkit.errors import InputError
-from convexkit.expressions import Parameter, Variable
+from convexkit.expressions import Expression, Parameter, Variable
 from convexkit.problem import Problem
 from convexkit.problems import samples
-from convexkit.problems.features import Features, in_feature_space
+from convexkit.problems.features import Features, Weights, in_feature_space
 from convexkit.problems.registry import register
 
 
@@ -34,12 +36,29 @@ def logistic_regression(f: Features) -> Problem:
 
 @register("learning.svr", example=lambda seed: samples.regression(seed) | {"C": 1.0, "epsilon": 0.2})
 @in_feature_space
-def svr(f: Features) -> Problem:
+def svr(f: Features, weights: Any = None) -> Problem:
     """ε-support vector regression: errors within ε are free, and the rest cost C a unit."""
-    y, C, epsilon = Parameter("y", "n"), Parameter("C", positive=True), Parameter("epsilon", nonneg=True)
-    xi, zeta = Variable("xi", "n"), Variable("zeta", "n")
+    return _tube(f, Weights(weights), Parameter("epsilon", nonneg=True))
+
+
+@register("learning.nu_svr", example=lambda seed: samples.regression(seed) | {"C": 1.0, "nu": 0.5})
+@in_feature_space
+def nu_svr(f: Features, weights: Any = None) -> Problem:
+    """ν-support vector regression: ε has a price, at which at most a fraction ν of the errors exceed it."""
+    weights, epsilon = Weights(weights), Variable("epsilon")
+    return _tube(f, weights, epsilon, Parameter("nu", positive=True) * weights.total * epsilon)
+
+
+def _tube(f: Features, weights: Weights, epsilon: Expression, rent: Expression | None = None) -> Problem:
+    y, C, xi, zeta = (
+        Parameter("y", "n"),
+        Parameter("C", positive=True),
+        Variable("xi", "n"),
+        Variable("zeta", "n"),
+    )
+    loss = weights.sum(xi + zeta)
     return ck.minimize(
-        f.norm_squared / 2 + C * ck.sum(xi + zeta),
+        f.norm_squared / 2 + C * (loss if rent is None else rent + loss),
         {
             "alpha": y - f.scores <= epsilon + xi,
             "beta": f.scores - y <= epsilon + zeta,
@@ -51,23 +70,33 @@ def svr(f: Features) -> Problem:
 
 @register("learning.nu_svm", example=lambda seed: samples.overlapping(seed) | {"nu": 0.6})
 @in_feature_space
-def nu_svm(f: Features) -> Problem:
+def nu_svm(f: Features, weights: Any = None) -> Problem:
     """The ν-SVM: at most a fraction ν of the points fall short of the margin ρ."""
-    nu, rho, xi = Parameter("nu", positive=True), Variable("rho"), Variable("xi", "n")
+    nu, rho, xi, weights = (
+        Parameter("nu", positive=True),
+        Variable("rho"),
+        Variable("xi", "n"),
+        Weights(weights),
+    )
     return ck.minimize(
-        f.norm_squared / 2 - rho + ck.sum(xi) / (nu * ck.size("n")),
+        f.norm_squared / 2 - rho + weights.sum(xi) / (nu * weights.total),
         {"alpha": f.margins + xi >= rho, "mu": xi >= 0},
     )
 
 
 @register("learning.one_class_svm", example=lambda seed: samples.cloud(seed) | {"nu": 0.25})
 @in_feature_space
-def one_class_svm(f: Features) -> Problem:
+def one_class_svm(f: Features, weights: Any = None) -> Problem:
     """The half-space furthest from the origin that leaves out at most a fraction ν of the points."""
-    nu, rho, xi = Parameter("nu", positive=True), Variable("rho"), Variable("xi", "n")
+    nu, rho, xi, weights = (
+        Parameter("nu", positive=True),
+        Variable("rho"),
+        Variable("xi", "n"),
+        Weights(weights),
+    )
     if not f.intercept:
         raise InputError("The one-class SVM's intercept is its ρ, which cannot go; leave intercept out.")
     return ck.minimize(
-        f.norm_squared / 2 - rho + ck.sum(xi) / (nu * ck.size("n")),
+        f.norm_squared / 2 - rho + weights.sum(xi) / (nu * weights.total),
         {"alpha": f.products + xi >= rho, "mu": xi >= 0},
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 import convexkit as ck
 from convexkit.problem import Problem
-from convexkit.problems.features import Features, in_feature_space, optional
+from convexkit.problems.features import Features, Weights, in_feature_space, optional
 from convexkit.problems.registry import register
 from convexkit.problems.samples import overlapping, separable
 from convexkit.problems.tuned import tuned_svm
@@ -29,7 +29,7 @@ def min_norm(f: Features) -> Problem:
 def soft_margin(f: Features, weights: Any = None) -> Problem:
     """Each point may fall short of its margin by ξ, at the price C."""
     C, xi = ck.Parameter("C", positive=True), ck.Variable("xi", "n")
-    shortfall = ck.sum(xi) if weights is None else optional("weights", "n", weights, nonneg=True) @ xi
+    shortfall = Weights(weights).sum(xi)
     return ck.minimize(f.norm_squared / 2 + C * shortfall, {"alpha": f.margins + xi >= 1, "mu": xi >= 0})
 
 

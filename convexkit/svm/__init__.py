@@ -1,4 +1,4 @@
-"""Support vector machines: a scikit-learn classifier, and the geometry of a solution."""
+"""Support vector machines: scikit-learn's five estimators, and the geometry of a solution."""
 
 import lazy_loader
 

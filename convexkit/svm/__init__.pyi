@@ -1,5 +1,9 @@
 from .audit import check as check
 from .estimator import SVC as SVC
+from .estimator import NuSVC as NuSVC
 from .margins import geometry as geometry
+from .novelty import OneClassSVM as OneClassSVM
 from .online import perceptron as perceptron
+from .regression import SVR as SVR
+from .regression import NuSVR as NuSVR
 from .summed import check_linear as check_linear

@@ -1,4 +1,4 @@
-"""Checks on what SVC is given."""
+"""Checks on what the estimators are given."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +20,9 @@ _POSITIVE: Rule = (lambda v: isinstance(v, Real) and 0 < float(v) < np.inf, "a f
 # Kernel checks its own four.
 _RULES: dict[str, Rule] = {
     "C": (lambda v: isinstance(v, Real) and float(v) > 0, "a number above 0, or inf for a hard margin"),
+    "nu": (lambda v: isinstance(v, Real) and 0 < float(v) <= 1, "a number above 0 and at most 1"),
+    "epsilon": (lambda v: isinstance(v, Real) and 0 <= float(v) < np.inf, "a finite number ≥ 0"),
+    "keep_data": _FLAG,
     "shrinking": _FLAG,
     "probability": (lambda v: _FLAG[0](v) or _among(v, "deprecated"), "True or False"),
     "tol": _POSITIVE,
@@ -41,13 +44,14 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def check_parameters(svc: Any) -> None:
+def check_parameters(model: Any) -> None:
+    given = vars(model)
     for name, (holds, wanted) in _RULES.items():
-        if not holds(getattr(svc, name)):
-            raise InputError(f"{name} is {getattr(svc, name)!r}; give {wanted}.")
-    if svc.random_state is not None:
+        if name in given and not holds(given[name]):
+            raise InputError(f"{name} is {given[name]!r}; give {wanted}.")
+    if given.get("random_state") is not None:
         with as_input_error():
-            check_random_state(svc.random_state)
+            check_random_state(model.random_state)
 
 
 @contextmanager
@@ -95,7 +99,7 @@ def _weights(name: str, weights: np.ndarray) -> np.ndarray:
     if len(bad := weights[~((weights >= 0) & (weights < np.inf))]):
         raise InputError(f"{name} holds {bad[0]}; every weight must be finite and ≥ 0.")
     if not weights.any():
-        raise InputError(f"Every {name} is zero; give some weight to at least two classes.")
+        raise InputError(f"Every {name} is zero; give some rows a weight above 0.")
     return weights
 
 

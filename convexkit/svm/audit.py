@@ -36,13 +36,14 @@ def check(svc: Any, X: Any, y: Any, sample_weight: Any = None, tol: float = 1e-6
         )
     weights = svc.class_weight_[labels] * arguments.sample_weights(sample_weight, len(y))
     kernel = Kernel(svc.kernel, svc.gamma, svc.degree, svc.coef0).resolved(X)
-    record = Record(X, labels, classes, svc.C, weights, kernel, getattr(svc, "fit_intercept", True), tol)
+    record = Record(X, labels, classes, weights, kernel, tol, svc.C, getattr(svc, "fit_intercept", True))
     table = np.zeros((len(classes) - 1, len(y)))
     table[:, _support(svc, X, weights)] = dense(svc.dual_coef_)
     sign = 1 if len(classes) == 2 else -1  # Beyond two classes, the first of a pair is the positive one.
     reports = []
-    for pair, problem, b in zip(record.pairs(), record.problems, svc.intercept_, strict=True):
-        (i, j), rows = pair.classes, pair.rows[record._stated(pair)]
+    for pair, b in zip(record.pairs(), svc.intercept_, strict=True):
+        (i, j), rows = pair.classes, pair.rows[record.stated_rows(pair)]
+        problem = record.machine(pair).problem
         coef = sign * table[np.where(labels[rows] == i, j - 1, i), rows]
         reports.append(checks.check(problem, *expansion(problem, coef, sign * b), tol=tol))
     return reports[0] if len(reports) == 1 else reports

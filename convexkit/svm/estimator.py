@@ -1,25 +1,135 @@
-"""The support vector classifier, as scikit-learn's tools expect it."""
+"""The support vector classifiers, as scikit-learn's tools expect them."""
 
-import sys
-import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+import scipy.sparse as sp
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from convexkit.backends.svm import Progress
 from convexkit.errors import InputError
-from convexkit.kernels import Kernel
-from convexkit.kernels.gram import count
-from convexkit.svm import arguments, fitting, prediction, storage
-from convexkit.svm.probability import probabilities
+from convexkit.svm import arguments, prediction
+from convexkit.svm.base import KernelMachine, is_dask
+from convexkit.svm.fitting import Fitting
+from convexkit.svm.probability import calibrate, probabilities
+from convexkit.svm.record import NuRecord, PairRecord, Record
 
 
-class SVC(ClassifierMixin, BaseEstimator):
+class Classifier(ClassifierMixin, KernelMachine):
+    """One two-class machine for each pair of classes."""
+
+    class_weight: Any
+    probability: Any
+    break_ties: bool
+    decision_function_shape: str
+    random_state: Any
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class that wins the most pairs. `break_ties` settles a tie by confidence, not by order."""
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise InputError("break_ties must be False when decision_function_shape is 'ovo'.")
+        rank = prediction.scores if self.break_ties else prediction.votes
+        return self._by_pairs(self.predict, X, lambda d, k: self.classes_[rank(d, k).argmax(axis=1)])
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """w·Φ(x) + b, positive for `classes_[1]`; beyond two classes, as `decision_function_shape` says."""
+
+        def shaped(decisions: np.ndarray, classes: int) -> np.ndarray:
+            if classes == 2:
+                return -decisions[:, 0]
+            return (
+                prediction.scores(decisions, classes) if self.decision_function_shape == "ovr" else decisions
+            )
+
+        return self._by_pairs(self.decision_function, X, shaped)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted share of rows that `predict` gets right."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from convexkit.svm import distributed
+
+        return distributed.score(self, X, y, sample_weight)
+
+    def _wants_probability(self) -> bool:
+        return bool(self.probability) and self.probability != "deprecated"
+
+    @available_if(_wants_probability)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's probability, from cross-validated sigmoids. It needs `probability=True`."""
+        check_is_fitted(self)
+        if not len(self.probA_):
+            raise NotFittedError(
+                f"This {type(self).__name__} was fitted with probability=False; fit it again."
+            )
+        return self._by_pairs(
+            self.predict_proba, X, lambda d, k: probabilities(d, self.probA_, self.probB_, k)
+        )
+
+    @available_if(_wants_probability)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return np.log(self.predict_proba(X))
+
+    def _by_pairs(self, method: Any, X: Any, finish: Callable[[np.ndarray, int], np.ndarray]) -> Any:
+        """`finish(decisions, classes)`, where a decision is positive for the first class of its pair."""
+        return self._apply(method, X, lambda d: finish(-d if d.shape[1] == 1 else d, len(self.classes_)))
+
+    def _recorded(
+        self, fitting: Fitting, labels: np.ndarray, classes: np.ndarray, weights: np.ndarray
+    ) -> Any:
+        raise NotImplementedError
+
+    def _fit(self, fitting: Fitting, sample_weight: Any, last: Any = None) -> None:
+        """`last` is the record of a fit to start from."""
+        with arguments.as_input_error():
+            classes, labels = arguments.classes_of(fitting.y)
+            class_weight = arguments.class_weights(self.class_weight, classes, fitting.y)
+            row_weights = arguments.sample_weights(sample_weight, fitting.n)
+        weights = class_weight[labels] * row_weights
+        if np.count_nonzero(np.bincount(labels, weights)) < 2:
+            raise InputError("Only one class has any weight; give some weight to at least two classes.")
+        record: PairRecord = self._recorded(fitting, labels, classes, weights)
+        pairs = record.pairs()
+        programs = record.programs(pairs, weights)
+        start = pairs.y * last.start(record) if last and np.array_equal(last.labels, labels) else None
+        found = fitting.solve(
+            programs, start, partial(record.require_margin, pairs, fitting.settings.max_iter)
+        )
+        w = found.weights(programs, fitting.X) if fitting.kernel.name == "linear" else None
+        record.keep(found, w)
+
+        A, B = np.empty((2, 0))
+        if self._wants_probability():
+            fitting.settings = replace(fitting.settings, progress=None)
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+            A, B = calibrate(fitting, record, pairs, row_weights, found.beta, seed)
+        scale, b = record.planes(found.levels)
+        if len(classes) == 2:  # here scikit-learn turns LIBSVM's signs round
+            scale, b = -scale, -b
+        support, dual_coef = pairs.coefficients(found.beta * scale.repeat(pairs.lengths))
+        if w is not None and (scale != 1).any():
+            w = sp.diags_array(scale) @ w if sp.issparse(w) else scale[:, None] * w
+        vars(self).update(
+            fitting.attributes(found, support, dual_coef, w),
+            _record=record,
+            classes_=classes,
+            class_weight_=class_weight,
+            n_support_=np.bincount(labels[support], minlength=len(classes)).astype(np.int32),
+            intercept_=b + 0.0,
+            n_iter_=found.iterations,
+            probA_=A,
+            probB_=B,
+        )
+
+
+class SVC(Classifier):
     """`sklearn.svm.SVC`, solved to a stated duality gap. Its arguments and attributes are the same, except:
 
     Parameters
@@ -34,6 +144,8 @@ class SVC(ClassifierMixin, BaseEstimator):
         The most threads to use. None is as many as threadpoolctl allows.
     warm_start : bool, default=False
         Start from the last fit, if that had the same labels, as along a path of C values.
+    keep_data : bool, default=True
+        Keep the training rows, which `problem_`, `solution_` and `warm_start` need, and a pickle then holds.
 
     Attributes
     ----------
@@ -67,6 +179,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         fit_intercept: bool = True,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        keep_data: bool = True,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -86,160 +199,88 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.fit_intercept = fit_intercept
         self.n_jobs = n_jobs
         self.warm_start = warm_start
+        self.keep_data = keep_data
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None) -> Self:
         """Fit one SVM for each pair of classes.
 
         `progress(iteration, primal, dual)` is called as the gap closes, with sums over the pairs begun.
         """
-        arguments.check_parameters(self)
-        kernel = Kernel(self.kernel, self.gamma, self.degree, self.coef0)
-        progress = _printing(progress) if self.verbose else progress
-        before = dict(vars(self))
-        last = before.get("_record") if self.warm_start else None
-        try:
-            self._forget()
-            if _is_dask(X):
+        last = vars(self).get("_record") if self.warm_start else None
+        with self._fitting(progress) as progress:
+            if self.warm_start and not self.keep_data:
+                raise InputError("warm_start needs the record of the last fit; set keep_data=True.")
+            if is_dask(X):
                 from convexkit.svm import distributed
 
                 distributed.fit(self, X, y, sample_weight, progress, last)
             else:
-                self.__dict__.update(fitting.fit(self, kernel, X, y, sample_weight, last, progress))
-        except BaseException:  # an error or Ctrl-C leaves the last model whole
-            self.__dict__ = before
-            raise
-        if self.verbose:
-            print(f"SVC: done, relative gap {self.duality_gap_:.1e}", file=sys.stderr)
+                self._fit(Fitting(self, X, y, progress), sample_weight, last)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The class that wins the most pairs. `break_ties` settles a tie by confidence, not by order."""
-        if self.break_ties and self.decision_function_shape == "ovo":
-            raise InputError("break_ties must be False when decision_function_shape is 'ovo'.")
-        rank = prediction.scores if self.break_ties else prediction.votes
-        return self._apply(self.predict, X, lambda d, k: self.classes_[rank(d, k).argmax(axis=1)])
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """w·Φ(x) + b, positive for `classes_[1]`; beyond two classes, as `decision_function_shape` says."""
-
-        def shaped(decisions: np.ndarray, classes: int) -> np.ndarray:
-            if classes == 2:
-                return -decisions[:, 0]
-            return (
-                prediction.scores(decisions, classes) if self.decision_function_shape == "ovr" else decisions
-            )
-
-        return self._apply(self.decision_function, X, shaped)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The weighted share of rows that `predict` gets right."""
-        if not _is_dask(X):
-            return super().score(X, y, sample_weight)
-        from convexkit.svm import distributed
-
-        return distributed.score(self, X, y, sample_weight)
-
-    def _wants_probability(self) -> bool:
-        return bool(self.probability) and self.probability != "deprecated"
-
-    @available_if(_wants_probability)
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's probability, from cross-validated sigmoids. It needs `probability=True`."""
-        check_is_fitted(self)
-        if not len(self.probA_):
-            raise NotFittedError("This SVC was fitted with probability=False; fit it again.")
-        return self._apply(self.predict_proba, X, lambda d, k: probabilities(d, self.probA_, self.probB_, k))
-
-    @available_if(_wants_probability)
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        return np.log(self.predict_proba(X))
-
-    @property
-    def problem_(self) -> Any:
-        return _one_or_all(self._training().problems)
-
-    @property
-    def solution_(self) -> Any:
-        return _one_or_all(self._training().solutions)
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """All that prediction needs, as arrays that `numpy.savez` stores without pickle."""
-        check_is_fitted(self)
-        return storage.to_arrays(self)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], **parameters: Any) -> Self:
-        """The model that gave these arrays and had these parameters, ready to predict."""
-        svc = cls(**parameters)
-        arguments.check_parameters(svc)
-        svc.__dict__.update(storage.from_arrays(arrays, Kernel(svc.kernel, svc.gamma, svc.degree, svc.coef0)))
-        return svc
-
-    def __dir__(self) -> list[str]:
-        """Without the two lazy attributes, since scikit-learn reads every listed one to display a model."""
-        names = set(object.__dir__(self)) - {"problem_", "solution_"}
-        return [name for name in names if hasattr(self, name)]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        return tags
-
-    def _apply(self, method: Any, X: Any, finish: Callable[[np.ndarray, int], np.ndarray]) -> Any:
-        """`finish(decisions, classes)`, where a decision is positive for the first class of its pair."""
-        check_is_fitted(self)
-        if _is_dask(X):
-            from convexkit.svm import distributed
-
-            return distributed.blockwise(method, X)
-        classes, threads = len(self.classes_), arguments.threads_for(self.n_jobs)
-        step, sign = max(16, min(1024, 2**21 // classes**2)), -1 if classes == 2 else 1
-        if hasattr(self, "coef_"):
-            X = self._checked(X)
-            decide, step = prediction.by_weights(X, self.coef_), max(step, 2**18 // classes**2)
-        else:
-            kernel, given = self._kernel, self._kernel.name == "precomputed"
-            X, threads = (X, 1) if callable(kernel.name) else (self._checked(X), threads)
-            cols = self.support_ if given else np.arange(count(self._vectors))
-            decide = prediction.by_kernel(kernel, X, self._vectors, cols, self.dual_coef_, self.n_support_)
-        return prediction.in_parts(
-            lambda part: finish(sign * (decide(part) + self.intercept_), classes), count(X), step, threads
+    def _recorded(
+        self, fitting: Fitting, labels: np.ndarray, classes: np.ndarray, weights: np.ndarray
+    ) -> Any:
+        return Record(
+            fitting.X, labels, classes, weights, fitting.kernel, self.tol, float(self.C), self.fit_intercept
         )
 
-    def _checked(self, X: Any) -> Any:
-        with arguments.as_input_error():
-            return validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
 
-    def _training(self) -> Any:
-        check_is_fitted(self)
-        if not hasattr(self, "_record"):
-            raise AttributeError("This SVC does not hold its training rows, so it cannot state its problem.")
-        return self._record
+class NuSVC(Classifier):
+    """`sklearn.svm.NuSVC`, with the `tol`, `n_jobs`, `keep_data` and added attributes of our `SVC`.
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") or name in fitting.PRIVATE]:
-            delattr(self, name)
+    In each pair of classes, at most a share `nu` of the weight falls short of the margin, and at least that
+    share is in support vectors. `class_weight` multiplies the rows' weights.
+    """
 
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-5,
+        cache_size: float = 200,
+        class_weight: Mapping[Any, float] | str | None = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        keep_data: bool = True,
+    ) -> None:
+        self.nu = nu
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.keep_data = keep_data
 
-def _is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None) -> Self:
+        """As `SVC.fit`."""
+        with self._fitting(progress) as progress:
+            self._fit(Fitting(self, X, y, progress), sample_weight)
+        return self
 
-
-def _one_or_all(items: list[Any]) -> Any:
-    return items[0] if len(items) == 1 else list(items)
-
-
-def _printing(progress: Progress | None) -> Progress:
-    """`progress`, with a line on standard error twice a second."""
-    due = 0.0
-
-    def report(iteration: int, primal: float, dual: float) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            due = time.monotonic() + 0.5
-            print(f"SVC: iteration {iteration}, primal {primal:.9g}, dual {dual:.9g}", file=sys.stderr)
-        if progress:
-            progress(iteration, primal, dual)
-
-    return report
+    def _recorded(
+        self, fitting: Fitting, labels: np.ndarray, classes: np.ndarray, weights: np.ndarray
+    ) -> Any:
+        record = NuRecord(fitting.X, labels, classes, weights, fitting.kernel, self.tol, float(self.nu))
+        record.require_feasible()
+        return record

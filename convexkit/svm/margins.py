@@ -90,8 +90,8 @@ class Geometry(Hyperplane):
         y, zeros = self._data.y, 0 * self.hull_weights
         if self.alpha is None or self.margins is None or self.b is None:
             w = np.zeros(self._data.X.shape[1]) if self._data.K is None else None
-            return Fit(zeros, 0.0, zeros, nan, nan, 0, w, ray=self.hull_weights)
-        return Fit(self.alpha, self.b, y * self.margins, nan, nan, 0, self.w)
+            return Fit(zeros, np.zeros(1), zeros, nan, nan, 0, w, ray=self.hull_weights)
+        return Fit(self.alpha * y, np.array([self.b]), y * self.margins, nan, nan, 0, self.w)
 
     def _sheet(self) -> Sheet:
         points = entries(self.nearest_points and self.nearest_points._asdict(), "nearest points")

@@ -7,13 +7,13 @@ from math import inf
 from numbers import Integral
 from typing import Any
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
 from convexkit import problems
 from convexkit.errors import InputError
 from convexkit.kernels import Kernel, KernelMatrix
+from convexkit.kernels.compiling import compiled
 from convexkit.problems.training import Training
 from convexkit.results.sheet import Sheet, answer, entries, number
 from convexkit.svm.hyperplane import Hyperplane
@@ -102,7 +102,7 @@ def _linear_pass(data: Training, coef: np.ndarray) -> Callable[[], int]:
     return partial(_sweep, X.indptr, X.indices, X.data, data.y, np.zeros(X.shape[1]), coef)
 
 
-@numba.njit(cache=True)
+@compiled
 def _sweep(starts: Any, columns: Any, entries: Any, y: Any, w: Any, coef: Any) -> int:
     mistakes = 0
     for i in range(len(y)):

@@ -1,12 +1,9 @@
-"""The pairs of classes, and what is found for them. As in LIBSVM, a pair's first class is positive."""
+"""The pairs of classes. As in LIBSVM, a pair's first class is positive."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-
-from convexkit.backends.svm import Fit
 
 
 class Pair(NamedTuple):
@@ -40,44 +37,14 @@ class Pairs:
     def __iter__(self) -> Iterator[Pair]:
         return map(self.__getitem__, range(len(self)))
 
-    def entries(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The entries of some pairs, and where each pair starts among those."""
-        lengths = self.lengths[chosen]
-        starts = np.append(0, lengths.cumsum())
-        return np.arange(starts[-1]) + (self.starts[chosen] - starts[:-1]).repeat(lengths), starts
-
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each pair's total of values that go entry by entry."""
         return np.add.reduceat(values, self.starts[:-1], axis=-1)
 
-    def coefficients(self, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """LIBSVM's layout: the support vectors class by class, and their α∘y against each other class."""
+    def coefficients(self, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """LIBSVM's layout: the support vectors class by class, and their β = α∘y against each other class."""
         table = np.zeros((len(self.sizes) - 1, len(self.labels)))
-        table[self.slots, self.rows] = self.y * alpha + 0.0
+        table[self.slots, self.rows] = beta + 0.0
         support = np.flatnonzero(table.any(axis=0))
         support = support[self.labels[support].argsort(kind="stable")]
         return support, table.take(support, axis=1)
-
-
-@dataclass
-class Found:
-    """α and the decision for each entry; b, the primal value, the gap and the iterations for each pair."""
-
-    alpha: np.ndarray
-    decision: np.ndarray
-    b: np.ndarray
-    primal: np.ndarray
-    gap: np.ndarray
-    iterations: np.ndarray
-    w: dict[int, Any] = field(default_factory=dict)  # of the pairs whose w is more exact than Σαᵢyᵢxᵢ
-
-    @classmethod
-    def nothing(cls, pairs: Pairs) -> "Found":
-        alpha, decision = np.zeros(len(pairs.y)), np.zeros(len(pairs.y))
-        b, primal, gap = np.full((3, len(pairs)), np.inf)
-        return cls(alpha, decision, b, primal, gap, np.zeros(len(pairs), int))
-
-    def enter(self, index: int, pair: Pair, fit: Fit) -> None:
-        self.alpha[pair.entries], self.decision[pair.entries] = fit.alpha, fit.decision
-        self.b[index], self.primal[index], self.gap[index] = fit.b, fit.primal, fit.gap
-        self.iterations[index] = fit.iterations

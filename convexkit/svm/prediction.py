@@ -1,41 +1,85 @@
-"""From a fitted model's arrays to the decisions of its pairs of classes, and from those to votes."""
+"""From a fitted model's arrays to its decisions, a column for each pair of classes, and on to votes."""
 
 from collections.abc import Callable
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from convexkit.kernels import Kernel
+from convexkit.kernels import Kernel, compiling
 from convexkit.kernels.gram import count
 from convexkit.kernels.threads import one_blas_thread, spread
 
-Decide = Callable[[slice], np.ndarray]  # some rows' w·Φ(x), a column for each pair
+Decide = Callable[[slice], np.ndarray]  # some rows' w·Φ(x)
+
+FEW_ROWS = 16  # for which setting up the compiled loops would take longer than the work
+UNCOMPILED = 2**23  # kernel values, up to which a first prediction does not wait for Numba
 
 
-def by_weights(X: Any, coef: Any) -> Decide:
-    weights = sp.csr_array(coef.T) if sp.issparse(coef) else coef.T
-    return lambda part: dense(X[part] @ weights)
+class Weights:
+    """w·x, with a row of `coef` for each w."""
+
+    def __init__(self, coef: Any) -> None:
+        self.columns = sp.csr_array(coef.T) if sp.issparse(coef) else coef.T
+        self.step = max(16, 2**17 // coef.shape[0], min(1024, 2**20 // coef.shape[0]))  # rows at a time
+
+    def on(self, X: Any) -> Decide:
+        return lambda part: dense((X if X.shape[0] <= self.step else X[part]) @ self.columns)
 
 
-def by_kernel(
-    kernel: Kernel, X: Any, vectors: Any, cols: np.ndarray, dual_coef: Any, sizes: np.ndarray
-) -> Decide:
-    """The support vectors are `vectors[cols]`, class by class. Each kernel value serves every pair."""
-    gram, rows, dual_coef = kernel.gram(vectors, X), count(vectors) + np.arange(count(X)), dense(dual_coef)
-    if len(sizes) == 2:
-        coef = np.array(dual_coef[0])
-        return lambda part: gram.product(rows[part], cols, coef)[:, None]
-    members = np.split(np.arange(len(cols)), sizes.cumsum()[:-1])
-    coefs, (i, j) = [dual_coef.T[mine] for mine in members], np.triu_indices(len(sizes), 1)
+class Expansion:
+    """Σβᵢk(xᵢ, x), in LIBSVM's layout. Each kernel value serves every pair of classes."""
 
-    def decide(part: slice) -> np.ndarray:
-        shares = np.hstack(
-            [gram.product(rows[part], cols[m], c) for m, c in zip(members, coefs, strict=True)]
-        )
-        return shares[:, i * len(dual_coef) + j - 1] + shares[:, j * len(dual_coef) + i]
+    def __init__(
+        self, kernel: Kernel, vectors: Any, support: np.ndarray, dual_coef: Any, sizes: np.ndarray
+    ) -> None:
+        self.kernel, self.vectors, self.coef, self.sizes = kernel, vectors, dense(dual_coef), sizes
+        self.cols = support.astype(np.intp) if kernel.name == "precomputed" else np.arange(count(vectors))
+        self.step = max(16, min(1024, 2**21 // len(sizes) ** 2))
 
-    return decide
+    def on(self, X: Any) -> Decide:
+        n = count(X)
+        if not len(self.cols):
+            return lambda part: np.zeros((len(range(n)[part]), self._by_pair.shape[0]))
+        if n <= FEW_ROWS or (n * len(self.cols) <= UNCOMPILED and compiling.worth_avoiding()):
+            K = self._values(X)
+            if K is not None:
+                return lambda part: (self._by_pair @ K[part].T).T
+        gram, rows = self.kernel.gram(self.vectors, X), count(self.vectors) + np.arange(n)
+        if len(self.coef) == 1:
+            coef = np.array(self.coef[0])
+            return lambda part: gram.product(rows[part], self.cols, coef)[:, None]
+        members = np.split(np.arange(len(self.cols)), self.sizes.cumsum()[:-1])
+        coefs, (i, j) = [self.coef.T[mine] for mine in members], np.triu_indices(len(self.sizes), 1)
+
+        def decide(part: slice) -> np.ndarray:
+            shares = np.hstack(
+                [gram.product(rows[part], self.cols[m], c) for m, c in zip(members, coefs, strict=True)]
+            )
+            return shares[:, i * len(self.coef) + j - 1] + shares[:, j * len(self.coef) + i]
+
+        return decide
+
+    def _values(self, X: Any) -> np.ndarray | None:
+        if self.kernel.name == "precomputed":
+            return dense(X)[:, self.cols]
+        return None if self.kernel.given else self._against(X)
+
+    @cached_property
+    def _against(self) -> Any:
+        return self.kernel.against(self.vectors)
+
+    @cached_property
+    def _by_pair(self) -> Any:
+        """β, with a row for each pair of classes. A vector's slots hold the other classes, in order."""
+        if len(self.coef) == 1:
+            return self.coef
+        classes, (slots, vectors) = len(self.sizes), self.coef.nonzero()
+        (i, j), pair = np.triu_indices(classes, 1), np.empty((classes, classes - 1), np.intp)
+        pair[i, j - 1] = pair[j, i] = np.arange(len(i))
+        places = pair[np.arange(classes).repeat(self.sizes)[vectors], slots], vectors
+        return sp.csr_array((self.coef[slots, vectors], places), (len(i), len(self.cols)))
 
 
 def in_parts(work: Callable[[slice], np.ndarray], n: int, step: int, threads: int) -> np.ndarray:
@@ -61,13 +105,14 @@ def scores(decisions: np.ndarray, classes: int) -> np.ndarray:
 
 def _by_class(values: np.ndarray, classes: int) -> np.ndarray:
     """Add each pair's value to its first class and take it from its second."""
-    sums, start = np.zeros((len(values), classes)), 0
-    for i in range(classes - 1):
-        against = values[:, start : start + classes - 1 - i]
-        sums[:, i] += against.sum(axis=1)
-        sums[:, i + 1 :] -= against
-        start += classes - 1 - i
-    return sums
+    return (_incidence(classes) @ values.T).T
+
+
+@lru_cache(maxsize=8)
+def _incidence(classes: int) -> Any:
+    i, j = np.triu_indices(classes, 1)
+    signs = sp.csr_array((np.repeat([1.0, -1.0], len(i)), (np.r_[i, j], np.tile(np.arange(len(i)), 2))))
+    return signs.toarray() if classes < 16 else signs
 
 
 def dense(A: Any) -> np.ndarray:

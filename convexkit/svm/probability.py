@@ -3,24 +3,28 @@
 import numpy as np
 from scipy.special import expit
 
+from convexkit.svm.fitting import Fitting
 from convexkit.svm.pairs import Pairs
-from convexkit.svm.training import Trainer
+from convexkit.svm.record import PairRecord
 
 FOLDS = 5
 
 
 def calibrate(
-    trainer: Trainer, upper: np.ndarray, weights: np.ndarray, alpha: np.ndarray, seed: int
+    fitting: Fitting, record: PairRecord, pairs: Pairs, weights: np.ndarray, beta: np.ndarray, seed: int
 ) -> np.ndarray:
     """Platt's A and B for each pair, from the decisions that each row gets from SVMs trained without it."""
-    pairs, n = trainer.pairs, len(upper)
-    folds = np.lexsort((np.random.default_rng(seed).random(n), pairs.labels, upper == 0)).argsort() % FOLDS
-    decision = np.zeros(len(alpha))
+    n, absent = fitting.n, record.weights == 0
+    folds = np.lexsort((np.random.default_rng(seed).random(n), pairs.labels, absent)).argsort() % FOLDS
+    decision = np.zeros(len(beta))
     for fold in range(min(FOLDS, n)):
         held_out = (folds == fold)[pairs.rows]
-        found = trainer.solve(np.where(folds == fold, 0.0, upper), np.where(held_out, 0.0, alpha))
-        decision[held_out] = found.decision[held_out]
-    return platt(pairs, decision, (weights * (upper > 0))[pairs.rows])
+        programs = record.programs(pairs, np.where(folds == fold, 0.0, record.weights))
+        found = fitting.solve(programs, np.where(held_out, 0.0, beta))
+        (scale, b), pair = record.planes(found.levels), np.arange(len(pairs)).repeat(pairs.lengths)
+        products = found.decision - found.levels[pair, programs.joined.group]
+        decision[held_out] = (scale[pair] * products + b[pair])[held_out]
+    return platt(pairs, decision, (weights * ~absent)[pairs.rows])
 
 
 def platt(pairs: Pairs, decision: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -30,7 +34,9 @@ def platt(pairs: Pairs, decision: np.ndarray, weights: np.ndarray) -> np.ndarray
     def each(values: np.ndarray) -> np.ndarray:
         return values.repeat(pairs.lengths, axis=-1)
 
-    positives, negatives = total(weights * positive), total(weights * ~positive)
+    # Platt's targets allow for how few rows there are. So they count rows, and the weights' unit drops out.
+    positives, negatives = (total(1.0 * ((weights > 0) & side)) for side in (positive, ~positive))
+    weights = weights * each((positives + negatives) / np.maximum(total(weights), 1e-300))
     target = np.where(positive, each((positives + 1) / (positives + 2)), each(1 / (negatives + 2)))
     scale = np.maximum.reduceat(abs(decision), pairs.starts[:-1])
     scale[scale == 0] = 1

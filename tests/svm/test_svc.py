@@ -214,6 +214,28 @@ def test_indefinite_kernels_warn_and_have_no_gap():
         assert np.isnan(SVC(kernel="precomputed").fit(np.tanh(X @ X.T), y).duality_gap_)
 
 
+@pytest.mark.parametrize("keep_data", [True, False])
+def test_every_row_of_a_precomputed_kernel_is_tested_before_a_gap_is_given(keep_data):
+    X, y = blobs(2, 1100)
+    K, svc = rbf_kernel(X), SVC(kernel="precomputed", keep_data=keep_data)
+    assert svc.fit(K, y).duality_gap_ <= 1e-5 and svc.fit(K.astype(np.float32), y).duality_gap_ <= 1e-5
+    K[1, 1097] = K[1097, 1] = 1.01  # above both diagonal entries, in rows that no sample holds
+    assert np.isnan(svc.fit(K, y).duality_gap_)
+    assert not keep_data or svc.solution_.status != "optimal"
+
+
+@pytest.mark.parametrize("kernel", ["linear", "precomputed"])
+def test_a_model_may_leave_its_training_rows_out(kernel):
+    X, y = make_classification(600, class_sep=3, flip_y=0, random_state=0)
+    X = X @ X.T if kernel == "precomputed" else X
+    light = SVC(kernel=kernel, keep_data=False).fit(X, y)
+    labels, stored = light.predict(X), pickle.dumps(light)
+    assert len(stored) < 2 * len(pickle.dumps(svm.SVC(kernel=kernel).fit(X, y)))
+    assert (pickle.loads(stored).predict(X) == labels).all() and pickle.loads(stored).duality_gap_ <= 1e-5
+    with pytest.raises(AttributeError, match="keep_data=True"):
+        _ = light.solution_
+
+
 def test_a_kernel_on_strings():
     def shared_letters(a, b):
         return [[len(set(s) & set(t)) for t in b] for s in a]
@@ -244,6 +266,13 @@ def test_probabilities_are_near_scikit_learns(classes, kernel):
     assert abs(found - theirs).mean() < 0.025 and np.allclose(found.sum(axis=1), 1)
     assert (found == ours.fit(X, y).predict_proba(X)).all()
     np.testing.assert_allclose(ours.predict_log_proba(X), np.log(found))
+
+
+@pytest.mark.parametrize("unit", [1 / 400, 1e3])
+def test_probabilities_do_not_depend_on_the_unit_of_the_weights(unit):
+    (X, y), weights = blobs(3, 400), np.random.default_rng(0).uniform(0.5, 2, 400)
+    plain, scaled = (SVC(C=1 / k, probability=True, random_state=0).fit(X, y, k * weights) for k in (1, unit))
+    np.testing.assert_allclose(scaled.predict_proba(X), plain.predict_proba(X), atol=5e-3)
 
 
 def test_probabilities_have_to_be_asked_for():

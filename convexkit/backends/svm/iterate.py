@@ -1,113 +1,176 @@
-"""A point of the kernel SVM's dual, in β = α∘y, and what it establishes in float64."""
+"""A point of a Program, and what it establishes in float64."""
 
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from convexkit.backends.svm.program import Program
 from convexkit.backends.svm.result import Fit
-from convexkit.kernels.gram import Gram
+from convexkit.kernels.gram import Entries, Gram
 
 
 class Iterate:
-    """β in the box lo ≤ β ≤ hi, with an estimate of the gradient r = y − Kβ that `confirm` makes exact."""
+    """A feasible β, with an estimate of the gradient r = t − Kβ − ridge∘β that `confirm` makes exact."""
 
-    def __init__(
-        self, gram: Gram, rows: np.ndarray, y: np.ndarray, upper: np.ndarray, intercept: bool, threads: int
-    ) -> None:
-        self.gram, self.rows, self.y, self.upper, self.intercept = gram, rows, y, upper, intercept
-        self.state = np.array([0 * y, y, np.minimum(y * upper, 0), np.maximum(y * upper, 0)])
-        self.beta, self.r = self.state[:2]
-        self.confirmed = self.state[:2].copy()
-        self.dual, self.threads = 0.0, threads
+    def __init__(self, gram: Gram, program: Program, threads: int) -> None:
+        self.gram, self.program, self.threads = Entries(gram, program.rows, program.scale), program, threads
+        self.state, self.every, self.separates = program.state, np.arange(len(program)), program.separates
+        self.beta, self.r, self.lo, self.hi, self.ridge, _ = self.state
+        self.confirmed, self.dual = self.state[:2].copy(), program.constant
 
-    def move(self, moved: np.ndarray, change: np.ndarray, active: np.ndarray, rough: bool) -> None:
-        """Bring the estimate of r on the active rows into line with a change in β."""
-        self.r[active] -= self.gram.product(self.rows[active], self.rows[moved], change, rough, self.threads)
+    def move(self, working: np.ndarray, new: np.ndarray, active: np.ndarray, rough: bool) -> None:
+        """Change some of β, and bring the estimate of r on the active entries into line."""
+        change, self.beta[working] = new - self.beta[working], new
+        moved = change.nonzero()[0]
+        self.r[active] -= self.gram.product(active, working[moved], change[moved], rough, self.threads)
+        self.r[working] -= self.ridge[working] * change
 
     def confirm(self, afresh: bool) -> None:
         """Work out r in float64: afresh, or from the last confirmed point if little has changed since."""
         change, r = self.beta - self.confirmed[0], self.confirmed[1]
         if afresh or np.count_nonzero(change) >= np.count_nonzero(self.beta):
-            change, r = self.beta, self.y
+            change, r = self.beta, self.program.target
         moved = change.nonzero()[0]
-        r = r - self.gram.product(self.rows, self.rows[moved], change[moved], threads=self.threads)
-        self.settle(np.array([self.beta, r]))
+        product = self.gram.product(self.every, moved, change[moved], threads=self.threads)
+        self.settle(np.array([self.beta, r - product - self.ridge * change]))
 
     def settle(self, exact: np.ndarray) -> None:
         """Go to a β whose r is known in float64."""
         self.state[:2] = self.confirmed = exact
-        self.dual = float(self.beta @ (self.y + self.r)) / 2
+        self.dual = self._value(self.beta, self.r)
 
-    def start_from(self, alpha: np.ndarray) -> None:
-        """Go to the best multiple, up to 1, of a feasible point near any guess."""
-        alpha = np.minimum(np.nan_to_num(alpha, posinf=0).clip(0), self.upper)
-        excess = self.y @ alpha if self.intercept else 0.0
-        if abs(excess) > 1e-13 * alpha.sum():
-            heavier = self.y * excess > 0
-            alpha[heavier] *= alpha[~heavier].sum() / alpha[heavier].sum()
-        self.beta[:] = alpha * self.y
-        self.confirm(afresh=True)
-        mass, curvature = alpha.sum(), self.beta @ (self.y - self.r)
-        self.settle(self._scaled(self.beta, self.r, mass / curvature if curvature > mass else 1.0))
+    def start_from(self, guess: np.ndarray | None) -> None:
+        """Go to a feasible point near any guess, or to its best multiple up to 1 where that is feasible."""
+        self.beta[:] = self.program.feasible(guess)
+        if self.beta.any():
+            self.confirm(afresh=True)
+            slope, curvature = self.beta @ self.program.target, self.beta @ (self.program.target - self.r)
+            if self.separates and curvature > slope:
+                self.settle(self._scaled(self.beta, self.r, slope / curvature))
+
+    @property
+    def free(self) -> np.ndarray:
+        return (self.lo < self.beta) & (self.beta < self.hi)
 
     def doubtful(self, least: int, most: int) -> np.ndarray:
-        """The free rows and half as many again: those that violate their condition most or meet it least."""
-        beta, r, lo, hi = self.state
-        excess = r - self._best_b(r)
-        violation = np.where(beta == lo, excess, np.where(beta == hi, -excess, abs(excess)))
-        free = (lo < beta) & (beta < hi)
-        order = np.lexsort((-violation / self._lengths, ~free | (free.sum() > 0.75 * most)))
-        return order[: np.clip(100 + 3 * free.sum() // 2, least, most)]
+        """The free entries and half as many again, which violate their condition most or meet it least."""
+        excess, free = self.r - self._levels(self.beta, self.r)[self.program.group], self.free
+        violation = (
+            np.where(free, abs(excess), np.where(self.beta == self.lo, excess, -excess)) / self._lengths
+        )
+        first = free & (free.sum() <= 0.75 * most)
+        for g in self.program.tied:  # an equality needs room on both sides
+            for sign, bound in (1, self.hi), (-1, self.lo):
+                first[
+                    np.where(
+                        (self.program.group == g) & (self.beta != bound), sign * excess, -np.inf
+                    ).argmax()
+                ] = True
+        order = np.lexsort((-violation, ~first))
+        return order[(self.lo < self.hi)[order]][
+            : np.clip(min(least, 100) + 3 * free.sum() // 2, least, most)
+        ]
 
     def fit(self, iterations: int, tol: float) -> Fit:
-        """The confirmed point with its best b, or its multiple with no hinge loss if `tol` needs that."""
-        beta, r = self.confirmed
-        plain = self._fit(beta, r, self._best_b(r), iterations)
-        alpha, margins = plain.alpha, self.y * (self.y - r)
-        if (alpha >= self.upper).any():
+        """The confirmed point with its best levels, or its multiple with no hinge loss if `tol` needs it."""
+        (beta, r), program = self.confirmed, self.program
+        plain = self._fit(beta, r, self._levels(beta, r), iterations)
+        if program.ridge is not None or not beta.any() or ((beta != 0) & ~self.free).any():
             return plain
-        # Rounding may move a margin this far, and a large C makes much of that.
-        noise = self.gram.rounding * (1 + self._lengths.max() * (alpha @ self._lengths))
-        hidden = noise * self.upper[margins + self.y * plain.b < 1 + noise].sum()
-        if hidden > tol * plain.primal / 10:
+        # No β is at a bound but 0, so C is large, and makes much of how far rounding may move r.
+        noise, upper = self.noise, self.hi - self.lo
+        hidden = noise * upper[(beta != 0) | (abs(program.target - plain.decision) < noise)].sum()
+        if hidden > tol * abs(plain.primal) / 10:
             plain = replace(plain, primal=plain.primal + hidden)
-        if plain.gap <= tol:
+        if plain.gap <= tol or not self.separates:
             return plain
-        if self.intercept:
-            positive, negative = margins[self.y > 0].min(), margins[self.y < 0].min()
-            least, b = (positive + negative) / 2, (negative - positive) / 2
-        else:
-            least, b = margins.min(), 0.0
-        least -= noise
-        if not (least > 0 and (alpha <= least * self.upper).all()):
+        side = program.side
+        b = (
+            _middle(r[side > 0].max(initial=-np.inf), r[side < 0].min(initial=np.inf))
+            if program.tied
+            else 0.0
+        )
+        least = ((side * (program.target - r + b) - noise) / abs(program.target)).min()
+        if not (least > 0 and (abs(beta) <= least * upper).all()):
             return plain
         beta, r = self._scaled(beta, r, 1 / least)
-        scaled = self._fit(beta, r, b / least, iterations, lossless=True)
+        scaled = self._fit(beta, r, np.array([b / least]), iterations, lossless=True)
         return scaled if scaled.gap < plain.gap else plain
+
+    @property
+    def noise(self) -> float:
+        """How far rounding may move r."""
+        terms = abs(self.program.target).max() + self._lengths.max() * (abs(self.beta) @ self._lengths)
+        return self.gram.rounding * terms
+
+    @cached_property
+    def least_target(self) -> float:
+        return abs(self.program.target).min()
 
     @cached_property
     def _lengths(self) -> np.ndarray:
         """‖Φ(xᵢ)‖, by which a violation becomes a distance."""
-        return np.sqrt(abs(self.gram.diagonal(self.rows))) + 1e-100
+        return np.sqrt(abs(self.gram.diagonal(self.every))) + 1e-100
+
+    def _value(self, beta: np.ndarray, r: np.ndarray) -> float:
+        return float(beta @ (self.program.target + r)) / 2 + self.program.constant
 
     def _scaled(self, beta: np.ndarray, r: np.ndarray, factor: float) -> np.ndarray:
-        return np.array([factor * beta, self.y - factor * (self.y - r)])
+        return np.array([factor * beta, self.program.target - factor * (self.program.target - r)])
 
-    def _best_b(self, r: np.ndarray) -> float:
-        """The middle of where the hinge loss's slope, Σ{upperᵢ: rᵢ < b} − Σ{upperᵢ: yᵢ = 1}, meets 0."""
-        if not self.intercept:
-            return 0.0
-        weights = self.upper if np.isfinite(self.upper).all() else np.ones(len(r))
-        order = r.argsort()
-        passed, level = weights[order].cumsum(), weights @ (self.y > 0)
-        first, last = passed[:-1].searchsorted((level * (1 - 1e-12), level * (1 + 1e-12)))
-        return (r[order[first]] + r[order[last]]) / 2
+    def _levels(self, beta: np.ndarray, r: np.ndarray) -> np.ndarray:
+        totals = self.program.totals
+        levels = np.zeros(len(totals))
+        for g in self.program.tied:
+            mine = self.program.group == g if len(totals) > 1 else slice(None)
+            levels[g] = _level(beta[mine], r[mine], self.lo[mine], self.hi[mine], self.ridge[mine], totals[g])
+        return levels
 
-    def _fit(self, beta: np.ndarray, r: np.ndarray, b: float, iterations: int, lossless: bool = False) -> Fit:
-        f, alpha, shortfall = self.y - r, abs(beta), self.y * (r - b)
-        short = shortfall > 0
-        half_norm, loss = beta @ f / 2, 0.0 if lossless else self.upper[short] @ shortfall[short]
-        return Fit(
-            alpha, float(b), f + b, float(half_norm + loss), float(alpha.sum() - half_norm), iterations
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _fit(
+        self, beta: np.ndarray, r: np.ndarray, levels: np.ndarray, iterations: int, lossless: bool = False
+    ) -> Fit:
+        """The gap is what each β would gain by moving alone, were w and b to stay."""
+        excess = r - levels[self.program.group]
+        step = np.where(excess > 0, self.hi, self.lo) - beta
+        if lossless:
+            step = -beta
+        elif self.program.ridge is not None:
+            step = np.where(self.ridge > 0, (excess / self.ridge).clip(self.lo - beta, self.hi - beta), step)
+        gains = step * (
+            excess if self.program.ridge is None else excess - np.nan_to_num(self.ridge * step) / 2
         )
+        dual, decision = self._value(beta, r), self.program.target - self.ridge * beta - excess
+        return Fit(beta.copy(), levels, decision, dual + float(gains[excess != 0].sum()), dual, iterations)
+
+
+def _level(
+    beta: np.ndarray, r: np.ndarray, lo: np.ndarray, hi: np.ndarray, ridge: np.ndarray, total: float
+) -> float:
+    """The best b for a group: the middle of the interval, if there is one."""
+    widths = hi - lo
+    if not len(r):
+        return 0.0
+    if np.isfinite(widths).all() and not ridge.any():
+        # The primal's slope in b starts at total − Σ hi, and rises by an entry's width where b passes its r.
+        order, level = r.argsort(), hi.sum() - total
+        first, last = widths[order].cumsum()[:-1].searchsorted((level * (1 - 1e-12), level * (1 + 1e-12)))
+        return (r[order[first]] + r[order[last]]) / 2
+    free, hard = (lo < beta) & (beta < hi), ridge == 0
+    b = (
+        r[free].mean()
+        if free.any()
+        else _middle(r[beta < hi].max(initial=-np.inf), r[beta > lo].min(initial=np.inf))
+    )
+    floor, ceiling = (
+        r[hard & (hi == np.inf)].max(initial=-np.inf),
+        r[hard & (lo == -np.inf)].min(initial=np.inf),
+    )
+    return min(max(b, floor), ceiling) if floor <= ceiling else (floor + ceiling) / 2
+
+
+def _middle(one: float, other: float) -> float:
+    """Of those that are finite."""
+    ends = [end for end in (one, other) if np.isfinite(end)]
+    return sum(ends) / max(len(ends), 1)

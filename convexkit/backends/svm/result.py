@@ -1,4 +1,4 @@
-"""What an SVM solver is asked, and what it returns."""
+"""What the tuned solvers are asked, and what they return."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +10,6 @@ Progress = Callable[[int, float, float], None]  # (iteration, primal value, dual
 
 @dataclass(frozen=True)
 class Settings:
-    """How the kernel solver is to work."""
-
-    intercept: bool = True
     tol: float = 1e-5
     threads: int = 1
     max_iter: int | None = None
@@ -24,22 +21,31 @@ class Settings:
 
 @dataclass(frozen=True)
 class Fit:
-    """A dual-feasible α, the primal point that goes with it, and their values, all in float64.
+    """A feasible β of a Program, the primal point that goes with it, and their values, all in float64.
 
-    `decision` is w·Φ(xᵢ) + b on the training rows, and `w` is there for the linear kernel only.
+    `decision` is w·Φ(xᵢ) + b for each entry, and `w` is there for the linear kernel only.
     With a hard margin, the primal point is scaled to be feasible; `primal` is inf if no scale does that.
-    When no hyperplane separates the rows that have no upper bound, `ray` is the witness and the rest means
-    nothing: ray ≥ 0, Σ ray = 1, Σ rayᵢyᵢΦ(xᵢ) = 0 and, with an intercept, yᵀray = 0.
+    When no hyperplane separates the entries that have no bound, `ray` is the witness and the rest means
+    nothing: ray ≥ 0, Σ ray = 1, and side∘ray is a direction for β that leaves w and the groups' sums alone.
     """
 
-    alpha: np.ndarray
-    b: float
+    beta: np.ndarray
+    levels: np.ndarray  # b, for each group
     decision: np.ndarray
     primal: float
     dual: float
     iterations: int
     w: np.ndarray | None = None
     ray: np.ndarray | None = None
+
+    @property
+    def alpha(self) -> np.ndarray:
+        """The multipliers of a classifier's margins."""
+        return abs(self.beta)
+
+    @property
+    def b(self) -> float:
+        return float(self.levels[0])
 
     @property
     def gap(self) -> float:

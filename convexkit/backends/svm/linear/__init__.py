@@ -30,12 +30,12 @@ def fit(
     progress: Progress | None = None,
     max_iter: int | None = None,
 ) -> Fit:
-    """`convexkit.backends.svm.fit` for the linear kernel."""
+    """The Program that asks each row for a margin of 1, with y = ±1 and the cost `upper`. `start` is an α."""
     sides = y[upper > 0]
     if not len(sides) or (intercept and abs(sides.sum()) == len(sides)):
         # At most one class has weight, and b alone puts it on the margin.
         b = float(np.sign(sides.sum()))
-        return Fit(np.zeros(len(y)), b, np.full(len(y), b), 0.0, 0.0, 0, np.zeros(X.shape[1]))
+        return Fit(np.zeros(len(y)), np.array([b]), np.full(len(y), b), 0.0, 0.0, 0, np.zeros(X.shape[1]))
     budget = Budget(np.inf if max_iter is None else max_iter, progress)
     if sparse.issparse(X):
         X = X.toarray() if X.shape[0] * X.shape[1] <= 4 * X.nnz else sparse.csr_array(X)
@@ -44,9 +44,13 @@ def fit(
     alpha, d = np.concatenate(outcome.alpha.blocks), X.shape[1]
     if outcome.values is None:
         nothing = np.zeros(len(y))
-        return Fit(nothing, 0.0, nothing, np.inf, np.inf, budget.iterations, np.zeros(d), alpha / alpha.sum())
+        return Fit(
+            nothing, np.zeros(1), nothing, np.inf, np.inf, budget.iterations, np.zeros(d), alpha / alpha.sum()
+        )
     v, primal, dual = outcome.values
-    return Fit(alpha, float(v[d:].sum()), y * rows.margins(v), primal, dual, budget.iterations, v[:d])
+    return Fit(
+        alpha * y, v[d:].sum(keepdims=True), y * rows.margins(v), primal, dual, budget.iterations, v[:d]
+    )
 
 
 def _solve(

@@ -1,10 +1,12 @@
 """The two loops over sparse rows that NumPy cannot do. Imported only when one is needed."""
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
+
+from convexkit.kernels.compiling import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def half_gram(
     data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, theta: np.ndarray, d: int
 ) -> np.ndarray:
@@ -20,7 +22,7 @@ def half_gram(
     return half
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def sweep(
     data: np.ndarray,
     indices: np.ndarray,
