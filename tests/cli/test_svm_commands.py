@@ -183,7 +183,7 @@ def test_many_classes_are_not_all_checked_in_full(run, options):
         assert facts["value"] == pytest.approx(sum((12 - k) / (2 * k**2) for k in range(1, 12)))
 
 
-@pytest.mark.parametrize("part", ["alpha", "b"])
+@pytest.mark.parametrize("part", ["beta", "levels"])
 def test_one_wrong_pair_among_many_is_found(run, monkeypatch, part):
     keep = Record.keep
 
