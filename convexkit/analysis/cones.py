@@ -89,6 +89,8 @@ class ConeModel:
         return [self.cp.vec(self._spread(self.affine(arg), atom.dims), order="C") for arg in args]
 
     def _variable(self, variable: Variable) -> Any:
+        if variable.integer:
+            return self._integer(variable)
         made = self.cp.Variable(
             variable.dims,
             name=variable.name,
@@ -97,6 +99,22 @@ class ConeModel:
         )
         if variable.symmetric and variable.nonneg:
             self.require(made >= 0)
+        return made
+
+    def _integer(self, variable: Variable) -> Any:
+        """CVXPY takes few attributes together, and its releases differ on how to name single entries."""
+        if variable.integral.all() and not variable.symmetric:
+            kind = "boolean" if variable.boolean else "integer"
+            made = self.cp.Variable(variable.dims, name=variable.name, **{kind: True})
+        else:
+            made = self.cp.Variable(variable.dims, name=variable.name, symmetric=variable.symmetric)
+            chosen = np.broadcast_to(variable.integral, variable.dims)
+            whole = self.cp.Variable(
+                int(chosen.sum()), boolean=variable.boolean, integer=not variable.boolean
+            )
+            self.require(made[chosen] == whole)
+        if variable.positive or (variable.nonneg and not variable.boolean):
+            self.require(made >= variable.positive * variable.integral)
         return made
 
     def _constraint(self, name: str, c: Constraint) -> Any:

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from convexkit.duals.dual_problem import Dual
 from convexkit.errors import InputError, NotSeparableError
 from convexkit.expressions.values import as_value
 from convexkit.plots import style
 from convexkit.plots.separation import measured, ring, scatter, svm_problem
 from convexkit.plots.style import BLUE, GOLD, GREY, INK, RED, short
 from convexkit.problems.training import Training
+from convexkit.results import Solution
+from convexkit.solving import solve
 
 
 def hinge_loss(svm: Any = None, solution: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -45,8 +48,22 @@ def convergence(fit: Any, *, ax: Axes | None = None) -> Axes:
     """The primal and dual values closing in on the optimum, with their relative gap inset.
 
     `fit` is an SVM problem or a fitted SVC, which is solved afresh as a soft or hard margin, or else the
-    rows (iteration, primal, dual) that any solver reported.
+    rows (iteration, primal, dual) that any solver reported. It may also be a dual with no closed form, or its
+    solution: then g climbs to meet the ceiling that the cutting planes put on it.
     """
+    if isinstance(fit, Dual) and not fit.closed_form:
+        fit = solve(fit)
+    names = (
+        ("ceiling from the cuts", "best value of g")
+        if isinstance(fit, Solution)
+        else ("primal value", "dual value")
+    )
+    if isinstance(fit, Solution):
+        if not fit.history:
+            raise InputError(
+                "The solution has no history; only a dual with no closed form is solved in rounds."
+            )
+        fit = np.array(fit.history)
     history = as_value(fit if isinstance(fit, list | tuple | np.ndarray) else _history(fit), "The history")
     if history.ndim != 2 or history.shape[1] != 3 or not np.isfinite(history).all(axis=1).any():
         raise InputError(
@@ -55,8 +72,8 @@ def convergence(fit: Any, *, ax: Axes | None = None) -> Axes:
     ax, (steps, primal, dual) = style.canvas(ax), history.T
     dots: dict[str, Any] = {"marker": "o" if len(steps) < 40 else "", "ms": 4, "lw": 2}
     ax.fill_between(steps, dual, primal, color=GOLD, alpha=0.18, lw=0, label="gap")
-    ax.plot(steps, primal, color=RED, label=f"primal value, to {short(primal[-1])}", **dots)
-    ax.plot(steps, dual, color=BLUE, label=f"dual value, to {short(dual[-1])}", **dots)
+    ax.plot(steps, primal, color=RED, label=f"{names[0]}, to {short(primal[-1])}", **dots)
+    ax.plot(steps, dual, color=BLUE, label=f"{names[1]}, to {short(dual[-1])}", **dots)
     values = history[:, 1:][np.isfinite(history[:, 1:])]
     ax.set_ylim(
         style.padded(np.clip(values, *(dual[-1] + np.array([-2, 3]) * (abs(dual[-1]) or np.ptp(values)))))

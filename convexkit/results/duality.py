@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
-from convexkit.results.sheet import Point, Result, Sheet, answer, entries, number
+from convexkit.results.sheet import Point, Result, Sheet, Table, answer, entries, number
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DualityReport(Result):
-    """The best values found for p* and d*, the intervals established for them, and the verdicts."""
+    """The best values found for p* and d*, the intervals established for them, and the verdicts.
+
+    With integers, `continuous_value` is the bound without them, which reasons["continuous"] sets by d*.
+    """
 
     primal_value: float | None
     dual_value: float | None
@@ -20,20 +23,25 @@ class DualityReport(Result):
     dual_attained: bool | None
     reasons: dict[str, str]
     slater_point: Point | None = None
+    continuous_value: float | None = None
 
-    def _sheet(self) -> Sheet:
-        state = {True: "holds", False: "fails", None: "is not established"}[self.strong]
-        values = [
+    def values(self) -> Table:
+        return [
             ("", "best found", "established"),
             ("primal p*", number(self.primal_value), _interval(*self.primal_bounds)),
             ("dual d*", number(self.dual_value), _interval(*self.dual_bounds)),
+            *[("LP bound", number(self.continuous_value), "")] * ("continuous" in self.reasons),
             ("gap", number(self.gap, 3), ""),
         ]
+
+    def _sheet(self) -> Sheet:
+        state = {True: "holds", False: "fails", None: "is not established"}[self.strong]
         titles = {"convex": "convex", "slater": "Slater's condition", "dual_attained": "dual attained"}
         verdicts = [
             (title, answer(getattr(self, name)), self.reasons[name]) for name, title in titles.items()
         ]
-        tables = [values, verdicts, entries(self.slater_point, "Slater point")]
+        notes = [(f"Note: {self.reasons['continuous']}.",)] if "continuous" in self.reasons else []
+        tables = [self.values(), verdicts, notes, entries(self.slater_point, "Slater point")]
         return Sheet(f"Strong duality {state}: {self.reasons['strong']}", tables)
 
 

@@ -221,8 +221,6 @@ def test_a_parameter_with_no_value_can_be_bound_later():
 @pytest.mark.parametrize(
     ("objective", "constraints", "name"),
     [
-        (variable(integer=True), [], "integer"),
-        (variable(boolean=True), [], "boolean"),
         (cp.abs(variable(complex=True)), [], "complex"),
         (cp.sum_largest(x, 4), [], "sum_largest"),
         (cp.quantum_rel_entr(S, S), [], "quantum_rel_entr"),

@@ -27,7 +27,7 @@ from convexkit.formats.foreign.cvxpy_arrays import broadcast, folded, matrices, 
 from convexkit.formats.foreign.cvxpy_atoms import applied, is_narrowed, rule_for
 from convexkit.problem import maximize, minimize
 
-_REFUSED = ("integer", "boolean", "complex", "imag", "hermitian")
+_REFUSED = ("complex", "imag", "hermitian")
 _CONES = {"Zero": "==", "NonNeg": ">=", "NonPos": "<="}
 _SYMMETRIC = {"MatrixFrac": 1, "lambda_max": 0, "lambda_sum_largest": 0}  # the argument that CVXPY makes so
 
@@ -151,15 +151,23 @@ class Translation:
         name, has = self.names[node.id], node.attributes
         for attribute in filter(has.get, _REFUSED):
             raise InputError(
-                f"The CVXPY variable {node.name()!r} is {attribute}; only continuous real ones are supported."
+                f"The CVXPY variable {node.name()!r} is {attribute}; only real ones are supported."
             )
         symmetric = has["symmetric"] or has["PSD"] or has["NSD"]
+        binary, whole = (_marked(node, index) for index in (node.boolean_idx, node.integer_idx))
         x = Variable(
-            name, folded(node.shape), symmetric and node.ndim == 2, nonneg=has["nonneg"] or has["pos"]
+            name,
+            folded(node.shape),
+            symmetric and node.ndim == 2,
+            nonneg=has["nonneg"] or has["pos"],
+            integer=binary | whole if (binary | whole).any() else False,
+            boolean=bool(binary.any() and binary.all()),
         )
         if symmetric and node.ndim > 2:
             self._make_symmetric(x, node.shape)
         implied = {}
+        if binary.any() and not x.boolean:
+            implied |= {"zero": x[binary] >= 0, "one": x[binary] <= 1}
         if has["nonpos"] or has["neg"]:
             implied["nonpos"] = x <= 0
         if has["PSD"] or has["NSD"]:
@@ -242,3 +250,11 @@ def _price(relation: Any) -> Any:
 def _brief(node: Any) -> str:
     text = " ".join(str(node).split())
     return text if len(text) <= 70 else text[:70] + "…"
+
+
+def _marked(node: Any, index: Any) -> np.ndarray:
+    """The entries that a variable's `boolean_idx` or `integer_idx` names, in the reading of this CVXPY."""
+    marked = np.zeros(node.shape or (1,), bool)
+    if len(index):
+        marked[getattr(node, "_discrete_numpy_index", tuple)(index)] = True
+    return marked.reshape(folded(node.shape))
