@@ -123,7 +123,19 @@ def as_linear(problem: Problem) -> Linear | None:
 
     rows = np.flatnonzero((np.diff(A.indptr) > 1) & (b < np.inf))
     arrays = A[rows], b[rows], program.equality[rows], lower, upper, integer, np.zeros(lower.size)
-    return Linear(problem, program, Mixed(program.q, program.r, *arrays), rows)
+    return Linear(problem, program, _with_whole_sides(Mixed(program.q, program.r, *arrays)), rows)
+
+
+def _with_whole_sides(mixed: Mixed) -> Mixed:
+    """For integers, 2x − 2y ≤ 1 says 2x − 2y ≤ 0, and 2x − 2y = 1 never holds. No tree shows either."""
+    A, b = mixed.A, mixed.b
+    whole = mixed.integer[A.indices] & (A.data == np.round(A.data)) & (np.abs(A.data) < 1 / EPS)
+    rows = np.logical_and.reduceat(whole, A.indptr[:-1])
+    step = np.gcd.reduceat(np.where(whole, A.data, 1).astype(np.int64), A.indptr[:-1])
+    sides = np.where(rows, step * np.floor((b + 8 * EPS * np.abs(b)) / step), b)
+    if (mixed.equality & (sides < b - 8 * EPS * np.abs(b))).any():
+        return replace(mixed, lower=np.ones(A.shape[1]), upper=np.zeros(A.shape[1]))
+    return replace(mixed, b=np.where(mixed.equality, b, np.minimum(sides, np.ceil(b))))
 
 
 def components(A: sp.csr_array) -> np.ndarray:

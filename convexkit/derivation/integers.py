@@ -74,9 +74,9 @@ def _ends(v: Variable, signed: bool, kept: list[Constraint]) -> tuple[np.ndarray
         slope, core, offset = around_core(simplify(c.function))
         if core is not v or c.kind != "inequality" or not is_bound(offset) or c.shape != v.shape:
             return None
-        if not isinstance(slope, Number) or abs(slope.number) != 1:
+        if slope.shape or not is_bound(slope) or abs(slope.value) != 1:
             return None
-        if slope.number > 0:
+        if slope.value > 0:
             high = np.minimum(high, np.floor(-dense(offset.value)))
         else:
             low = np.maximum(low, np.ceil(dense(offset.value)))

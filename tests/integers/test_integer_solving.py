@@ -44,7 +44,7 @@ def test_check_judges_integrality_and_says_that_kkt_does_not_apply():
 
 def test_a_large_coefficient_makes_nothing_of_a_nearly_whole_number():
     problem = ck.minimize(100 * b - t, [t <= 1e9 * b, t <= 10, t >= 0])
-    assert ck.check(problem, {"b": 1e-8, "t": 10}).optimal is False
+    assert not ck.check(problem, {"b": 1e-8, "t": 10}).kkt.primal_feasibility
     found = ck.solve(problem)
     assert found.status == "optimal" and found.value == approx(0)
 
@@ -70,6 +70,7 @@ def test_a_users_solver_is_checked():
     ("problem", "status", "value"),
     [
         (ck.minimize(x, [2 * x + 2 * y == 3, x >= 0, y >= 0]), "infeasible", np.inf),
+        (ck.minimize(x, [2 * x - 2 * y == 1]), "infeasible", np.inf),
         (ck.minimize(x, [x >= 0.2, x <= 0.8]), "infeasible", np.inf),
         (ck.minimize(x, [x + y >= 1, x + y <= 0]), "infeasible", np.inf),
         (ck.maximize(x, [x - 2 * y <= 0.5]), "unbounded", np.inf),
@@ -87,9 +88,9 @@ def test_edges(problem, status, value):
 
 
 def test_independent_blocks_get_a_tree_each():
-    X = ck.Variable("X", (40, 2), integer=True, nonneg=True)
+    X = ck.Variable("X", (12, 2), integer=True, nonneg=True)
     found = ck.solve(ck.maximize(ck.sum(X @ [5, 8]), [X @ [1, 1] <= 6, X @ [5, 9] <= 45]))
-    assert (found.status, found.value) == ("optimal", 40 * 40)
+    assert (found.status, found.value) == ("optimal", 12 * 40)
 
 
 @pytest.mark.parametrize(

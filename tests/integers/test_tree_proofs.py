@@ -29,6 +29,8 @@ def test_small_problems_agree_with_enumeration(small, seed, tmp_path):
         (ck.minimize(ck.abs(x - 2.4) + ck.maximum(y, 1.5 - y)), Fraction(7, 5)),
         (ck.minimize(ck.Variable("k", integer=True, positive=True)), 1),
         (ck.minimize(x, [2 * x + 2 * y == 3, x >= 0, y >= 0]), np.inf),
+        (ck.minimize(x, [2 * x - 2 * y == 1]), np.inf),
+        (ck.maximize(y - x, [2 * y <= 2 * x + 1]), 0),
         (ck.minimize(x, [x >= 0.2, x <= 0.8]), np.inf),
     ],
 )

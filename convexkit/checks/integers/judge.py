@@ -63,6 +63,7 @@ class Boxes:
         self.sizes = abs(self.At)
         self.rounding = (np.diff(self.At.indptr) + 8) * EPS  # of each dⱼ, relative to its terms
         self.lower, self.upper = implied_bounds(mixed, cutoff)
+        self.closed = bool(np.isfinite(self.upper - self.lower).all())  # whether every box has all its ends
         integral = not (mixed.c[~mixed.integer].any() or mixed.blur.any())
         self.step = common_step(mixed.c) if integral else None  # every value of cᵀx is a multiple of it
 
@@ -84,14 +85,15 @@ class Boxes:
             return math.inf
         c, blur = (0.0, 0.0) if leaf.ray else (mixed.c, mixed.blur)
         d, error = c + self.At @ y, self.rounding * (np.abs(c) + self.sizes @ np.abs(y)) + blur
-        # Each dⱼ lies within its error, and is charged at the worst of its two ends and the box's. Where the
-        # box has no end, dⱼ must have the right sign, or be 0 to within the rounding of its own terms.
-        below, above = np.isfinite(lower), np.isfinite(upper)
-        if ((d > error) & ~below).any() or ((d < -error) & ~above).any():
-            return -math.inf
-        low = np.where(below, lower, np.minimum(upper, 0))
-        high = np.where(above, upper, np.maximum(lower, 0))
-        terms = np.minimum(d * low - error * np.abs(low), d * high - error * np.abs(high))
+        if not self.closed:
+            # Where the box has no end, dⱼ must have the right sign, or be 0 to the rounding of its own terms.
+            below, above = np.isfinite(lower), np.isfinite(upper)
+            if ((d > error) & ~below).any() or ((d < -error) & ~above).any():
+                return -math.inf
+            lower = np.where(below, lower, np.minimum(upper, 0))
+            upper = np.where(above, upper, np.maximum(lower, 0))
+        # Each dⱼ lies within its error, and is charged at the worst of its two ends and the box's.
+        terms = np.minimum(d * lower - error * np.abs(lower), d * upper - error * np.abs(upper))
         size = np.abs(terms).sum() + np.abs(mixed.b) @ np.abs(y)
         value = float(terms.sum() - mixed.b @ y - (d.size + leaf.rows.size + 4) * EPS * size)
         if leaf.ray:

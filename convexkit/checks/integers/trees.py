@@ -47,7 +47,7 @@ class _Node:
     end: float
     up: bool  # whether `end` is a lower bound
     leaf: Leaf
-    bound: float = -math.inf  # the judge's
+    bound: float = -math.inf  # what the leaf shows
     value: float = math.inf  # the LP's
     loose: tuple[np.ndarray, np.ndarray] | None = (
         None  # the integers that the LP left fractional, and their values
@@ -144,19 +144,19 @@ class Search:
     def _solve(self, node: _Node, lower: np.ndarray, upper: np.ndarray) -> None:
         """Give the node its LP's multipliers, unless its parent's bound it better."""
         vertex = self._vertex(lower, upper)
+        x = vertex.x if vertex.status == "optimal" else None
+        node.value = self.mixed.value(x)
         if vertex.y is not None:
-            leaf, bound = self._leaf(vertex, lower, upper)
+            leaf, bound = self._leaf(vertex, node.value, lower, upper)
             if bound >= node.bound:
                 node.leaf, node.bound = leaf, bound
-        if vertex.status != "optimal" or vertex.x is None:
+        if x is None or max(node.bound, node.value) >= self.cutoff - self.slack:
             return
-        node.value, values = self.mixed.value(vertex.x), vertex.x[self.integers]
-        if max(node.bound, node.value) >= self.cutoff - self.slack:
-            return
+        values = x[self.integers]
         off = np.abs(values - np.round(values))
         if not (loose := off > WHOLE).any():
             # Nearly whole may not do: a large coefficient can make much of what is left.
-            self.offer(vertex.x)
+            self.offer(x)
             loose = off > 0
         node.loose = (self.integers[loose], values[loose]) if loose.any() else None
 
@@ -166,13 +166,15 @@ class Search:
         self.budget.spend(self.mixed, self.lp.iterations)
         return vertex
 
-    def _leaf(self, vertex: Vertex, lower: np.ndarray, upper: np.ndarray) -> tuple[Leaf, float]:
+    def _leaf(self, vertex: Vertex, value: float, lower: np.ndarray, upper: np.ndarray) -> tuple[Leaf, float]:
         """The LP's multipliers, refined if they leave a slope that no bound takes up."""
         y, ray = vertex.y, vertex.status == "infeasible"
         assert y is not None
         for _ in range(3):
             rows = np.flatnonzero(y)
             leaf = Leaf(rows, y[rows], ray)
+            if self.boxes.closed and self.boxes.rounded(value) < self.cutoff - self.slack:
+                return leaf, value  # it is to be split, so the judge need not be asked yet
             if (bound := self.boxes.bound(leaf, lower, upper)) > -math.inf:
                 break
             slopes = (not ray) * self.mixed.c + self.boxes.At @ y

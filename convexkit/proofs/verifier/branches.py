@@ -55,6 +55,17 @@ class IntegerProgram:
         kept = general[row]
         self.row, self.column, self.entry = (np.cumsum(general) - 1)[row[kept]], column[kept], -entry[kept]
         self.b, self.equality = constant[general], cones[general] == Zero
+        self._round_sides()
+
+    def _round_sides(self) -> None:
+        """A row of integers alone is a multiple of the greatest common divisor of its entries."""
+        step = np.zeros(len(self.b), object)
+        np.frompyfunc(math.gcd, 2, 1).at(step, self.row, self.entry)
+        step[self.row[~self.integer[self.column]]] = 0
+        for i in np.flatnonzero(step):
+            if self.equality[i] and self.b[i] % step[i]:
+                self.lower[0], self.upper[0] = 1, 0  # no point is left
+            self.b[i] -= self.b[i] % step[i]
 
     def _confine(self, j: int, end: Fraction, from_below: bool, cone: type) -> None:
         low: Any = end.numerator if end.denominator == 1 else end
