@@ -154,11 +154,46 @@ def explain(
 @app.command()
 def svm(
     data: Data,
-    kernel: Annotated[Literal["linear", "rbf", "poly", "sigmoid"], Option(help="The kernel.")] = "linear",
-    c: Annotated[float, Option("-C", help="The price of a margin violation; inf is the hard margin.")] = 1.0,
-    gamma: Annotated[
-        str | None, Option(metavar="G", help="The kernel's scale: a number, scale or auto.  [default: scale]")
+    task: Annotated[
+        Literal["classification", "regression", "novelty"] | None,
+        Option(
+            help="Predict a class, a number, or whether a row is unlike these.  [default: classification]"
+        ),
     ] = None,
+    kernel: Annotated[
+        Literal["linear", "rbf", "poly", "sigmoid"] | None,
+        Option(help="The kernel.  [default: linear; rbf for novelty]"),
+    ] = None,
+    c: Annotated[
+        list[float] | None,
+        Option("-C", help="The price of a margin violation; inf is the hard margin.  [default: 1]"),
+    ] = None,
+    nu: Annotated[
+        list[float] | None,
+        Option(
+            help="The most that may violate, as a share of the rows. It replaces -C in classification "
+            "and --epsilon in regression.  [default: 0.5 for novelty]"
+        ),
+    ] = None,
+    epsilon: Annotated[
+        list[float] | None, Option(help="The error that a regression forgives.  [default: 0.1]")
+    ] = None,
+    gamma: Annotated[
+        list[str] | None,
+        Option(metavar="G", help="The kernel's scale: a number, scale or auto.  [default: scale]"),
+    ] = None,
+    cv: Annotated[
+        int | None,
+        Option(
+            metavar="K",
+            min=2,
+            help="Cross-validate in K folds, and choose among repeated -C, --nu, --epsilon and --gamma.",
+        ),
+    ] = None,
+    balanced: Annotated[bool, Option("--balanced", help="Give each class the same total weight.")] = False,
+    probability: Annotated[
+        bool, Option("--probability", help="Also learn what `predict --probabilities` needs.")
+    ] = False,
     degree: Annotated[int | None, Option(help="The degree of poly.  [default: 3]")] = None,
     coef0: Annotated[float | None, Option(help="The constant of poly and sigmoid.  [default: 0]")] = None,
     intercept: Annotated[bool, Option(help="Whether to fit b.")] = True,
@@ -186,7 +221,9 @@ def svm(
     standardize: Annotated[
         bool, Option("--standardize", help="Give each feature mean 0 and variance 1.")
     ] = False,
-    test: Annotated[str | None, Option(metavar="FILE", help="Report the accuracy on this data.")] = None,
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="Report the accuracy or error on this data.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="MODEL", help="Save the model here, for `predict`.")] = None,
     scheduler: Scheduler = None,
     json: Json = False,
@@ -199,11 +236,15 @@ def svm(
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="As `svm --out` writes it.")],
     data: Data,
+    scores: Annotated[bool, Option("--scores", help="Add the decision values, under a header.")] = False,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add each class's probability, under a header.")
+    ] = False,
     header: Header = None,
     decimal: Decimal = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the labels here instead.")] = None,
     scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
-    """Print a saved model's label for each row of a file."""
+    """Print a saved model's label or number for each row of a file."""
     run("svm:predict", **locals())

@@ -24,6 +24,7 @@ class Reader:
     note: Note
     header: bool | None
     decimal: str | None
+    task: str | None = None
     na_is_class: bool | None = None
 
     def training(
@@ -39,6 +40,7 @@ class Reader:
                 text=text,
                 complete=complete,
                 na_is_class=self.na_is_class,
+                task=self.task,
             )
         if text or complete or self.na_is_class is not None:
             raise InputError(
@@ -53,13 +55,17 @@ class Reader:
     ) -> Sample:
         if not is_parts(path):
             data = read_data(path, self.note, header=self.header, decimal=self.decimal)
-            return later_sample(data, encoding, self.note, scored=scored, classes=classes)
+            return later_sample(data, encoding, self.note, scored=scored, classes=classes, task=self.task)
         if isinstance(encoding, Indices) or any(column.categories for column in encoding.features):
             raise InputError(
                 f"{path}: parts need a model that is trained on columns of numbers; give one file at a time"
             )
+        if scored and self.task in ("regression", "novelty"):
+            raise InputError(f"{path}: parts test only a classifier; give one file")
         X, y, *_ = self._parts(
-            path, label=encoding.label, columns=[column.name for column in encoding.features]
+            path,
+            label=encoding.label if scored else None,
+            columns=[column.name for column in encoding.features],
         )
         if scored and y is None:
             raise InputError(f"{path}: lacks the label column {encoding.label!r}, which a test needs")

@@ -4,40 +4,33 @@ import csv
 import io
 import time
 from collections.abc import Sequence
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from convexkit import svm
+from convexkit.cli import machines
+from convexkit.cli.certifying import verdict
 from convexkit.cli.running import Note, Outcome, working
-from convexkit.cli.sources import Reader, cluster
+from convexkit.cli.scoring import cross_validated, described, tested
+from convexkit.cli.sources import Reader, cluster, is_parts
 from convexkit.errors import InputError
 from convexkit.formats.data.cells import listing, quote
 from convexkit.formats.data.encoding import Columns, Scaling
 from convexkit.formats.data.models import Model, load_model
-from convexkit.formats.data.samples import Sample
 from convexkit.formats.files import replacing
 from convexkit.results.sheet import Sheet, number
-from convexkit.svm import SVC
-from convexkit.svm.record import Record
 
-_IN_FULL = 45  # pairs of classes that get the whole check, which is all of them up to ten classes
-_KERNELS_OF = {"gamma": ("rbf", "poly", "sigmoid"), "degree": ("poly",), "coef0": ("poly", "sigmoid")}
+Facts = dict[str, Any]
 
 
 def train(
     note: Note,
     *,
     data: str,
-    kernel: str,
-    c: float,
-    gamma: str | None,
-    degree: int | None,
-    coef0: float | None,
-    intercept: bool,
-    tol: float,
+    task: str | None,
+    cv: int | None,
     label: str | None,
     drop: Sequence[str] | None,
     text: Sequence[str] | None,
@@ -49,32 +42,49 @@ def train(
     test: str | None,
     out: Path | None,
     scheduler: str | None,
+    **choices: Any,
 ) -> Outcome:
-    parameters: dict[str, Any] = {"kernel": kernel, "C": c, "tol": tol, "fit_intercept": intercept}
-    parameters |= _kernel_parameters(kernel, gamma=_gamma(gamma), degree=degree, coef0=coef0)
-    reader = Reader(note, header, decimal, None if na_label is None else na_label == "class")
+    machine, grid = machines.candidates(task or "classification", **choices)
+    if cv is None and (repeated := machines.repeated(grid)):
+        raise InputError(
+            f"{machines.option(repeated[0])} is given several values; add --cv 5 to choose among them"
+        )
+    if cv and task == "novelty":
+        raise InputError("--cv has no score for novelty, which learns from no labels; leave it out")
+    if na_label and task in ("regression", "novelty"):
+        raise InputError(f"--na-label has no part in {task}; leave it out")
+    if is_parts(data) and (cv or machine != "SVC"):
+        raise InputError(f"{data}: parts train a classifier with -C, and without --cv; give one file")
+    reader = Reader(note, header, decimal, task, None if na_label is None else na_label == "class")
     with cluster(scheduler, data, test):
         with working(f"Reading {data}"):
             sample = reader.training(data, label, drop or (), text or (), complete=missing == "drop")
-            classes = np.unique(sample.y).astype(str).tolist() if isinstance(sample.y, np.ndarray) else []
+            has_classes = machine.endswith("SVC") and not is_parts(data)
+            classes = np.unique(sample.y).astype(str).tolist() if has_classes else []
             held_out = reader.later(test, sample.encoding, classes, scored=True) if test else None
             scaling = Scaling.learn(sample.X, note) if standardize else None
-            X = scaling(sample.X) if scaling else sample.X
-        svc = SVC(**parameters)
+        parameters, facts = grid[0], Facts()
+        if cv:
+            with working("Cross-validating") as show:
+                parameters, facts["cv"] = cross_validated(machine, grid, sample, cv, standardize, note, show)
+        estimator, X = getattr(svm, machine)(**parameters), scaling(sample.X) if scaling else sample.X
         with working("Fitting") as show:
             start = time.perf_counter()
-            svc.fit(X, sample.y, progress=lambda k, f, g: show(f"step {k}, primal {f:.9g}, dual {g:.9g}"))
-            seconds = time.perf_counter() - start
-        model = Model(sample.encoding, scaling, parameters, svc.to_arrays())
+            estimator.fit(
+                X, sample.y, progress=lambda k, f, g: show(f"step {k}, primal {f:.9g}, dual {g:.9g}")
+            )
+            facts["fit_seconds"] = time.perf_counter() - start
+        model = Model(sample.encoding, scaling, parameters, estimator.to_arrays(), machine)
         if out:
             model.save(out)
         with working("Checking") as show:
-            verdict = _verdict(svc, show)
-            facts = verdict.facts | _sizes(svc, sample) | {"fit_seconds": seconds}
+            checked = verdict(estimator, show)
+            facts = checked.facts | _sizes(model, int(X.shape[0])) | facts
             if held_out:
-                facts |= _score(model, held_out, note)
-    summary = Sheet(f"SVM: {facts['status']}", [_summary(facts, parameters, out)]).text()
-    return Outcome(f"{verdict.text}\n\n{summary}", facts, verdict.established)
+                facts |= tested(model, held_out, note)
+    blocks = [_summary(facts, out), *([_trials(facts["cv"])] if len(grid) > 1 else [])]
+    summary = Sheet(f"SVM: {facts['status']}", blocks).text()
+    return Outcome(f"{checked.text}\n\n{summary}", facts, checked.established)
 
 
 def predict(
@@ -82,6 +92,8 @@ def predict(
     *,
     model: Path,
     data: str,
+    scores: bool,
+    probabilities: bool,
     header: bool | None,
     decimal: str | None,
     out: Path | None,
@@ -89,127 +101,97 @@ def predict(
 ) -> Outcome:
     saved = load_model(model)
     try:
-        svc = SVC.from_arrays(saved.arrays, **saved.parameters)
+        estimator, task = machines.restored(saved), machines.task_of(saved.machine)
     except (InputError, TypeError) as error:
         raise InputError(f"{model}: the model is damaged: {error}") from None
+    classes = estimator.classes_.tolist() if task == "classification" else []
+    if scores and task == "regression":
+        raise InputError(f"{model}: is a regression, whose predictions are its scores; leave out --scores")
+    if probabilities and not hasattr(estimator, "predict_proba"):
+        advice = "train it again with --probability" if classes else "only a classifier has them"
+        raise InputError(f"{model}: has no probabilities; {advice}")
     with cluster(scheduler, data):
-        classes = svc.classes_.astype(str).tolist()
-        sample = Reader(note, header, decimal).later(data, saved.encoding, classes, scored=False)
-        labels = np.asarray(_predicted(saved, sample)).tolist()
+        sample = Reader(note, header, decimal, task).later(
+            data, saved.encoding, [*map(str, classes)], scored=False
+        )
+        estimator, X = machines.ready(saved, sample)
+        facts, names = {"labels": np.asarray(estimator.predict(X)).tolist()}, ["label"]
+        if scores:
+            facts["scores"] = np.asarray(estimator.decision_function(X)).tolist()
+            names += [f"score {name}" for name in classes[len(classes) == 2 :]] or ["score"]
+        if probabilities:
+            facts["probabilities"] = np.asarray(estimator.predict_proba(X)).tolist()
+            names += [f"probability {name}" for name in classes]
     lines = io.StringIO()
-    csv.writer(lines, lineterminator="\n").writerows(zip(labels))
+    writer = csv.writer(lines, lineterminator="\n")
+    if len(names) > 1:
+        writer.writerow(names)
+    for parts in zip(*facts.values(), strict=True):
+        writer.writerow(cell for part in parts for cell in (part if isinstance(part, list) else [part]))
     if out:
         with replacing(out) as temporary:
             temporary.write_text(lines.getvalue(), encoding="utf-8")
-    return Outcome("" if out else lines.getvalue().removesuffix("\n"), {"labels": labels})
+    facts |= {"classes": classes} if classes and len(names) > 1 else {}
+    return Outcome("" if out else lines.getvalue().removesuffix("\n"), facts)
 
 
-def _predicted(model: Model, sample: Sample) -> Any:
-    X, arrays = model.scaling(sample.X) if model.scaling else sample.X, model.arrays
-    if sample.beyond is not None and model.parameters["kernel"] == "rbf":  # Dot products are unchanged.
-        X = sp.hstack([X, sample.beyond[:, None]], "csr") if sp.issparse(X) else np.c_[X, sample.beyond]
-        arrays = arrays | {"n_features": arrays["n_features"] + 1}
-        if "support_vectors" in arrays:  # Sparse ones gain their zero by themselves.
-            arrays["support_vectors"] = np.pad(arrays["support_vectors"], [(0, 0), (0, 1)])
-    return SVC.from_arrays(arrays, **model.parameters).predict(X)
-
-
-def _gamma(text: str | None) -> float | str | None:
-    try:
-        return text if text in (None, "scale", "auto") else float(str(text))
-    except ValueError:
-        raise InputError(f"--gamma is {quote(text)}; give a number, scale or auto") from None
-
-
-def _kernel_parameters(kernel: str, **options: Any) -> dict[str, Any]:
-    given = {name: value for name, value in options.items() if value is not None}
-    for name in given:
-        if kernel not in _KERNELS_OF[name]:
-            raise InputError(
-                f"--{name} has no part in the {kernel} kernel; add --kernel {_KERNELS_OF[name][0]}"
-            )
-    return given
-
-
-def _verdict(svc: Any, show: Note) -> Outcome:
-    """Our own check of each pair of classes. The worst one speaks for the fit."""
-    pairs = list(combinations(svc.classes_.tolist(), 2))
-    # On Dask the pairs are checked already.
-    checked = (
-        dict(enumerate(svc._record.solutions))
-        if not isinstance(svc._record, Record)
-        else _checked(svc._record, show)
-    )
-    k = max(checked, key=lambda k: (checked[k].status != "optimal", checked[k].relative_gap or 0))
-    pair, worst = pairs[k], checked[k]
-    report = {name: value for name, value in worst.report.to_dict().items() if name != "dual"}
-    facts = {"status": worst.status, "value": np.sum(svc.objective_), "relative_gap": worst.relative_gap}
-    heading = f"The worst of {len(pairs)} pairs, {pair[0]!r} against {pair[1]!r}:\n" * (len(pairs) > 1)
-    if len(checked) < len(pairs):
-        heading = (
-            f"All gaps were worked out afresh, and the {len(checked)} widest checked in full.\n{heading}"
-        )
-    facts |= {"report": report, "pairs": len(pairs), "pairs_checked_in_full": len(checked)}
-    return Outcome(f"{heading}{worst.report}", facts, worst.status == "optimal")
-
-
-def _checked(record: Record, show: Note) -> dict[int, Any]:
-    """Some pairs' solutions. Unless one of them is not optimal, every other pair's gap is within `tol`."""
-    pairs = record.pairs()
-    gaps = np.full(len(pairs), np.inf)
-    if len(pairs) > _IN_FULL:
-        for k, gap in enumerate(record.gaps()):
-            show(f"the gap of pair {k + 1:,} of {len(pairs):,}")
-            gaps[k] = np.inf if np.isnan(gap) else abs(gap)
-    solutions: dict[int, Any] = {}
-    failed = False
-    for k in (-gaps).argsort(kind="stable").tolist():
-        if len(solutions) >= _IN_FULL and (failed or gaps[k] <= record.tol):
-            break
-        if len(pairs) > 1:
-            show(f"pair {len(solutions) + 1} of {max(min(len(pairs), _IN_FULL), len(solutions) + 1)} in full")
-        solutions[k] = record.solution(k, pairs[k])
-        failed |= solutions[k].status != "optimal"
-    return solutions
-
-
-def _sizes(svc: Any, sample: Sample) -> dict[str, Any]:
+def _sizes(model: Model, rows: int) -> Facts:
     return {
-        "rows": int(sample.X.shape[0]),
-        "features": sample.encoding.width,
-        "label": sample.encoding.label if isinstance(sample.encoding, Columns) else None,
-        "classes": svc.classes_.tolist(),
-        "support_vectors": int(svc.n_support_.sum()),
+        "machine": model.machine,
+        "parameters": model.parameters,
+        "rows": rows,
+        "features": model.encoding.width,
+        "label": model.encoding.label if isinstance(model.encoding, Columns) else None,
+        "classes": model.arrays["classes"].tolist() if "classes" in model.arrays else None,
+        "support_vectors": int(model.arrays["n_support"].sum()),
     }
 
 
-def _score(model: Model, sample: Sample, note: Note) -> dict[str, Any]:
-    """Labels are compared as text, since one file may hold only those that look like numbers."""
-    truth = sample.y.astype(str)
-    if unknown := sorted(
-        set(np.asarray(np.unique(truth)).tolist()) - set(model.arrays["classes"].astype(str))
-    ):
-        note(f"the test data has labels that training did not see, which count as errors: {listing(unknown)}")
-    right = _predicted(model, sample).astype(str) == truth
-    correct, rows = int(right.sum()), int(right.size)
-    return {"test_accuracy": correct / rows, "test_correct": correct, "test_rows": rows}
-
-
-def _summary(facts: dict[str, Any], parameters: dict[str, Any], out: Path | None) -> list[tuple[str, str]]:
-    several = len(facts["classes"]) > 2
-    column = f", in the column {quote(facts['label'])}" if facts["label"] else ""
-    settings = ", ".join(f"{name} = {parameters[name]}" for name in ("C", *_KERNELS_OF) if name in parameters)
-    rows = [
-        ("data", f"{facts['rows']:,} rows × {facts['features']:,} features"),
-        ("classes", listing(facts["classes"], repr) + column),
-        ("kernel", f"{parameters['kernel']}, {settings}"),
+def _summary(facts: Facts, out: Path | None) -> list[tuple[str, str]]:
+    parameters, several = facts["parameters"], len(facts["classes"] or ()) > 2
+    column = f"the column {quote(facts['label'])}" if facts["label"] else ""
+    rows = [("data", f"{facts['rows']:,} rows × {facts['features']:,} features")]
+    if facts["classes"]:
+        weighted = ", balanced" * ("class_weight" in parameters)
+        rows.append(("classes", listing(facts["classes"], repr) + (column and f", in {column}") + weighted))
+    else:
+        task = machines.task_of(facts["machine"])
+        rows.append(("task", task + (column and f", {'of' if task == 'regression' else 'without'} {column}")))
+    rows += [
+        ("kernel", f"{parameters['kernel']}, {described(parameters)}"),
         ("value", number(facts["value"]) + several * "  (the sum over pairs of classes)"),
         ("relative gap", number(facts["relative_gap"], 2) + several * "  (the worst pair)"),
         ("support vectors", f"{facts['support_vectors']:,}"),
         ("fit time", f"{facts['fit_seconds']:.2f} s"),
     ]
-    if "test_accuracy" in facts:
-        rows.append(
-            ("test accuracy", "{test_accuracy:.2%}  ({test_correct:,} of {test_rows:,})".format(**facts))
-        )
+    if cv := facts.get("cv"):
+        rows.append((f"{cv['folds']}-fold {_METRICS[cv['metric']]}", _score(cv["metric"], cv["score"])))
+    rows += [
+        (title, form.format(**facts)) for key, (title, form) in _TESTS.items() if facts.get(key) is not None
+    ]
     return [*rows, ("model", str(out))] if out else rows
+
+
+def _trials(cv: Facts) -> list[tuple[str, str]]:
+    """Each candidate's score."""
+    return [
+        (
+            described(trial),
+            _score(cv["metric"], trial["score"]) + "  (chosen)" * (cv["best"].items() <= trial.items()),
+        )
+        for trial in cv["results"]
+    ]
+
+
+def _score(metric: str, score: float | None) -> str:
+    return "left out" if score is None else f"{score:.6g}" if metric == "rmse" else f"{score:.2%}"
+
+
+_METRICS = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "rmse": "RMS error"}
+_TESTS = {
+    "test_accuracy": ("test accuracy", "{test_accuracy:.2%}  ({test_correct:,} of {test_rows:,})"),
+    "test_balanced_accuracy": ("test balanced accuracy", "{test_balanced_accuracy:.2%}"),
+    "test_rmse": ("test RMS error", "{test_rmse:.6g}  (on {test_rows:,} rows)"),
+    "test_r2": ("test R²", "{test_r2:.4f}"),
+    "test_novel": ("novel in the test", "{test_novel:,} of {test_rows:,} rows"),
+}

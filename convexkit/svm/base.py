@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from convexkit.backends.svm import Progress
@@ -53,7 +53,7 @@ class KernelMachine(BaseEstimator):
         """The model that gave these arrays and had these parameters, ready to predict."""
         model = cls(**parameters)
         arguments.check_parameters(model)
-        vars(model).update(storage.from_arrays(arrays, model._given_kernel()))
+        vars(model).update(storage.from_arrays(arrays, model._given_kernel(), is_classifier(model)))
         return model
 
     def __dir__(self) -> list[str]:

@@ -1,9 +1,9 @@
 """A fitted model as plain arrays. Saved models hold them, so their names and meanings must not change.
 
-    classes, intercept, n_support, n_features    always
+    intercept, n_support, n_features             always
     coef                                         linear kernel
     gamma, support, support_vectors, dual_coef   other kernels; support_vectors has no columns if precomputed
-    probA, probB                                 empty without probabilities
+    classes, probA, probB                        classifiers; the last two are empty without probabilities
 
 A sparse matrix M is stored in CSR as M_data, M_indices and M_indptr.
 """
@@ -26,14 +26,9 @@ CSR = ("data", "indices", "indptr")
 def to_arrays(svc: Any) -> dict[str, np.ndarray]:
     if callable(svc.kernel):
         raise InputError("A model whose kernel is a function cannot be stored as arrays; pickle it.")
-    values = {
-        "classes": np.array(svc.classes_.tolist()),
-        "intercept": svc.intercept_,
-        "n_support": svc.n_support_,
-        "n_features": svc.n_features_in_,
-        "probA": svc.probA_,
-        "probB": svc.probB_,
-    }
+    values = {"intercept": svc.intercept_, "n_support": svc.n_support_, "n_features": svc.n_features_in_}
+    if hasattr(svc, "classes_"):
+        values |= {"classes": np.array(svc.classes_.tolist()), "probA": svc.probA_, "probB": svc.probB_}
     if hasattr(svc, "coef_"):
         values["coef"] = svc.coef_
     else:
@@ -49,21 +44,24 @@ def to_arrays(svc: Any) -> dict[str, np.ndarray]:
     return arrays
 
 
-def from_arrays(arrays: Mapping[str, np.ndarray], kernel: Kernel) -> dict[str, Any]:
+def from_arrays(arrays: Mapping[str, np.ndarray], kernel: Kernel, classifier: bool) -> dict[str, Any]:
     """The fitted attributes. The compiled loops trust every index, so each is checked here."""
-    classes = np.asarray(arrays.get("classes", ()))
-    if classes.ndim != 1 or len(np.unique(classes)) < max(2, len(classes)):
-        raise InputError("The array classes must list two or more distinct labels.")
-    k, pairs = len(classes), len(classes) * (len(classes) - 1) // 2
+    attributes: dict[str, Any] = {}
+    k = pairs = 1  # a regressor has one group of support vectors, and one function
+    if classifier:
+        classes = np.asarray(arrays.get("classes", ()))
+        if classes.ndim != 1 or len(np.unique(classes)) < max(2, len(classes)):
+            raise InputError("The array classes must list two or more distinct labels.")
+        k, pairs = len(classes), len(classes) * (len(classes) - 1) // 2
+        sigmoids = (pairs if np.size(arrays.get("probA", ())) else 0,)
+        attributes = {"classes_": classes} | {
+            f"{name}_": _read(arrays, name, sigmoids) for name in ("probA", "probB")
+        }
     d, sizes = int(_read(arrays, "n_features", (), whole=True)), _read(arrays, "n_support", (k,), whole=True)
-    sigmoids = (pairs if np.size(arrays.get("probA", ())) else 0,)
-    attributes = {
-        "classes_": classes,
+    attributes |= {
         "n_features_in_": d,
         "n_support_": sizes,
         "intercept_": _read(arrays, "intercept", (pairs,)),
-        "probA_": _read(arrays, "probA", sigmoids),
-        "probB_": _read(arrays, "probB", sigmoids),
     }
     if kernel.name == "linear":
         return attributes | {"coef_": _matrix(arrays, "coef", (pairs, d))}
@@ -77,7 +75,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray], kernel: Kernel) -> dict[str, A
         "_vectors": vectors,
         "support_": support,
         "support_vectors_": np.empty((0, 0)) if kernel.given else vectors,
-        "dual_coef_": _read(arrays, "dual_coef", (k - 1, m)),
+        "dual_coef_": _read(arrays, "dual_coef", (max(k - 1, 1), m)),
     }
 
 

@@ -147,7 +147,8 @@ def test_a_model_that_is_damaged_or_from_the_future_is_refused(run):
         arrays = dict(archive)
     header = json.loads(arrays["header"].item())
     changes = {
-        "version 2": {"header": json.dumps(header | {"version": 2})},
+        "version 3": {"header": json.dumps(header | {"version": 3})},
+        "no machine 'check'": {"header": json.dumps(header | {"version": 2, "machine": "check"})},
         "intercept": {"svc.intercept": np.zeros(5)},
         "or is damaged": {"scale": np.ones(9)},
         "not a model": {"svc.classes": np.array([print], object)},  # A pickle is never loaded.

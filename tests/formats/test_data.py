@@ -257,7 +257,7 @@ def test_a_file_that_is_one_column_off_is_refused(train, read, notes):
         return later_sample(read(content), encoding, notes.append, scored=False, classes=["0", "1"]).X
 
     encoding = train("1,2.5,0\n3,4.5,1\n").encoding
-    with pytest.raises(InputError, match=r"column 3 is '3', but it holds '2\.5'.*an identifier and then"):
+    with pytest.raises(InputError, match=r"column 1 is '1', but it holds '101'.*an identifier and then"):
         later("101,1,2.5\n102,3,4.5\n", encoding)
     for label in ("0", "?", "9"):  # a class, or a placeholder
         assert_array_equal(later(f"1,2.5,{label}\n3,4.5,{label}\n2,3.5,{label}", encoding)[:, 0], [1, 3, 2])

@@ -30,7 +30,7 @@ def align(table: Table, columns: Columns, classes: Collection[str], note: Note) 
 
 
 def _by_name(table: Table, columns: Columns, note: Note) -> Table:
-    known = dict.fromkeys([*columns.names, columns.label])
+    known = dict.fromkeys([*columns.names, *filter(None, [columns.label])])
     found = {name: own for name in known if (own := table.named(name)) is not None}
     found = {name: own for name, own in found.items() if own == name or own not in known}
     if absent := [column.name for column in columns.features if column.name not in found]:
@@ -50,9 +50,10 @@ def _by_position(table: Table, columns: Columns, classes: Collection[str], note:
     width = len(table.names)
     names = next((names for names in (columns.names, unlabelled, used) if len(names) == width), None)
     if names is None:
+        less = f", or {len(unlabelled)} without the label" if columns.label else ""
         raise InputError(
-            f"{table.source}: has {count(width, 'column')}; expected the training file's "
-            f"{len(columns.names)}, or {len(unlabelled)} without the label"
+            f"{table.source}: has {count(width, 'column')}; "
+            f"expected the training file's {len(columns.names)}{less}"
         )
     head = table.where(np.arange(len(table.frame)) < SAMPLE)
     if misfits := _misfits(head, names, columns, classes):
@@ -80,7 +81,7 @@ def _by_position(table: Table, columns: Columns, classes: Collection[str], note:
 def _misfits(table: Table, names: list[str], columns: Columns, classes: Collection[str]) -> list[int]:
     """The places at which, under these names, most cells are unlike those of training."""
     expected = {column.name: column for column in columns.features}
-    if classes:
+    if classes and columns.label:
         expected[columns.label] = Column(columns.label, categories=list(classes))
     found = []
     for j, (own, name) in enumerate(zip(table.names, names, strict=True)):

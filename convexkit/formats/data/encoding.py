@@ -1,7 +1,7 @@
 """From a file's columns to a matrix of features: learnt on the training data, and repeated on any other."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -28,13 +28,15 @@ class Column:
     name: str
     fill: float | None = None
     categories: list[str] | None = None
+    span: Sequence[float] | None = None  # the least and the greatest number in training
 
     def knows(self, words: Iterable[str]) -> list[bool]:
         """Which of these cells are like those of training."""
         if self.categories is not None:
             known = set(self.categories)
             return [text in known for text in respelt(words, known)]
-        return [number(text) is not None for text in words]
+        low, high = self.span or (-np.inf, np.inf)
+        return [(value := number(text)) is not None and low <= value <= high for text in words]
 
     def encode(self, table: Table, note: Note) -> np.ndarray:
         subject = f"{table.source}: the column {quote(self.name)}"
@@ -67,7 +69,7 @@ class Columns:
 
     names: list[str]
     header: bool
-    label: str
+    label: str | None
     features: list[Column]
 
     @property
@@ -146,11 +148,12 @@ def learn_indices(rows: Rows) -> Indices:
 
 
 def learn_columns(
-    table: Table, label: str, drop: Collection[str], text: Collection[str], note: Note
+    table: Table, label: str | None, drop: Collection[str], text: Collection[str], note: Note
 ) -> Columns:
     learnt = (_learn(table, name, name in text, note) for name in table.names if name not in {label, *drop})
     if not (features := [column for column in learnt if column]):
-        raise InputError(f"{table.source}: has no column of features beside the label {quote(label)}")
+        beside = f" beside the label {quote(label)}" if label else ""
+        raise InputError(f"{table.source}: has no column of features{beside}")
     return Columns(table.names, table.header, label, features)
 
 
@@ -182,7 +185,7 @@ def _learn(table: Table, name: str, text: bool, note: Note) -> Column | None:
         return None
     if _identifies(name, values, first):
         note(f"{subject} looks like an identifier, yet is used as a feature; leave it out with --drop")
-    return Column(name, float(np.median(values)))
+    return Column(name, float(np.median(values)), span=(float(values.min()), float(values.max())))
 
 
 def _counts_rows(values: np.ndarray) -> bool:

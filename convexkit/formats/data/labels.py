@@ -1,4 +1,4 @@
-"""Class labels: whole numbers if all of them are, and otherwise text."""
+"""What is to be predicted: numbers, or classes, which are whole numbers if all of them are, or else text."""
 
 import re
 from collections import defaultdict
@@ -37,6 +37,18 @@ def labels(data: Table | Rows, column: str | None, known: Collection[str] = ()) 
     words = respelt((value if isinstance(value, str) else word(value) for value in values), known)
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text) for text in words)
     return np.array([int(text) for text in words] if whole else words)[codes]
+
+
+def targets(data: Table | Rows, column: str | None) -> np.ndarray:
+    """The numbers that a regression is to predict."""
+    if isinstance(data, Rows):
+        return data.y
+    if not data.is_numeric(str(column)):
+        raise InputError(
+            f"{data.source}: the label column {quote(column)} holds text, and regression needs numbers; "
+            "name another with --label"
+        )
+    return data.numbers(str(column))
 
 
 def named_like_missing(table: Table, column: str, are_classes: bool | None, note: Note) -> list[str]:
@@ -78,8 +90,8 @@ def labelled(table: Table, column: str, known: Collection[str], note: Note) -> T
     return table.where(~missing)
 
 
-def vet(y: np.ndarray, data: Table | Rows, column: str | None, note: Note) -> None:
-    """Refuse labels that are no classes, and point out classes that may be slips."""
+def vet(y: np.ndarray, data: Table | Rows, column: str | None, note: Note, insist: bool = False) -> None:
+    """Refuse labels that look like no classes, unless the user insists, and point out possible slips."""
     classes, sizes = np.unique(y, return_counts=True)
     subject = f"{data.source}: the label" + (f" column {quote(column)}" if column else "")
     if len(classes) < 2:
@@ -90,13 +102,17 @@ def vet(y: np.ndarray, data: Table | Rows, column: str | None, note: Note) -> No
     many_numbers = len(classes) > FEW and (y.dtype.kind == "i" or fractions > 0)
     # A measurement thins out towards its ends, and classes do not.
     measured = fractions > 5 or (many_numbers and 10 * (sizes == 1).sum() >= len(classes))
-    if len(classes) > min(MAX_CLASSES, max(FEW, len(y) / 2)) or measured:
+    if len(classes) > MAX_CLASSES or (not insist and (len(classes) > max(FEW, len(y) / 2) or measured)):
+        regress = ". To predict a number, give --task regression" * (many_numbers or fractions > 0)
+        classify = ". If they are classes, give --task classification" * (len(classes) <= MAX_CLASSES)
         raise InputError(
             f"{subject} takes {len(classes):,} values in {len(y):,} rows, such as {listing(classes[:3])}, "
-            f"so it does not name classes{_others(data)}"
+            f"so it does not name classes{_others(data)}{regress}{classify}"
         )
-    if many_numbers and sizes.max() > 10 * sizes.min():
-        note(f"{subject} takes {len(classes):,} numbers, and each is taken for a class")
+    if many_numbers and sizes.max() > 10 * sizes.min() and not insist:
+        note(
+            f"{subject} takes {len(classes):,} numbers, each a class; for a quantity, give --task regression"
+        )
     if (sizes == 1).any():
         note(f"{subject} has classes of a single row: {listing(classes[sizes == 1])}")
     if y.dtype.kind == "U":

@@ -13,7 +13,7 @@ from convexkit.formats.data.encoding import Column, Columns, Indices, Scaling
 from convexkit.formats.files import FilePath, replacing
 
 FORMAT = "convexkit.model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**34
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError)
@@ -21,17 +21,19 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, Val
 
 @dataclass(frozen=True)
 class Model:
-    """How a file's rows become features, and the classifier's parameters and fitted arrays."""
+    """How a file's rows become features, and the estimator's parameters and fitted arrays."""
 
     encoding: Columns | Indices
     scaling: Scaling | None
     parameters: dict[str, Any]
     arrays: dict[str, np.ndarray]
+    machine: str  # its name in convexkit.svm
 
     def save(self, path: FilePath) -> None:
         header = {
             "format": FORMAT,
             "version": VERSION,
+            "machine": self.machine,
             "parameters": {name: "inf" if v == np.inf else v for name, v in self.parameters.items()},
             "columns" if isinstance(self.encoding, Columns) else "indices": asdict(self.encoding),
         }
@@ -50,10 +52,10 @@ def load_model(path: FilePath) -> Model:
             header = json.loads(archive["header"].item())
             if header["format"] != FORMAT:
                 raise ValueError("another format")
-            if header["version"] != VERSION:
+            if header["version"] not in (1, VERSION):
                 raise InputError(
                     f"{path}: has version {header['version']!r} of the model format, and this release reads "
-                    f"version {VERSION}; upgrade convexkit"
+                    f"up to {VERSION}; upgrade convexkit"
                 )
             return _model(header, dict(archive))
     except InputError:
@@ -78,4 +80,5 @@ def _model(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         Scaling(arrays["scale"], arrays.get("mean")) if "scale" in arrays else None,
         {name: np.inf if v == "inf" else v for name, v in dict(header["parameters"]).items()},
         {name.removeprefix("svc."): array for name, array in arrays.items() if name.startswith("svc.")},
+        "SVC" if header["version"] == 1 else header["machine"],
     )

@@ -1,6 +1,7 @@
 """Features and labels from a file, for training or for a model that is already trained."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from convexkit.errors import InputError
 from convexkit.formats.data.alignment import align
 from convexkit.formats.data.cells import Note, at, count, quote
 from convexkit.formats.data.encoding import Columns, Indices, learn_columns, learn_indices
-from convexkit.formats.data.labels import labelled, labels, named_like_missing, vet
+from convexkit.formats.data.labels import labelled, labels, named_like_missing, targets, vet
 from convexkit.formats.data.libsvm import Rows
 from convexkit.formats.data.tables import Table
 
@@ -30,35 +31,49 @@ def training_sample(
     text: Sequence[str] = (),
     complete: bool = False,
     na_is_class: bool | None = None,
+    task: str | None = None,
 ) -> Sample:
-    """The label is the last column unless named. With `complete`, rows that lack a value are left out."""
+    """The label is the last column unless named; the task "novelty" has none, and leaves a named one out.
+
+    With no task, labels must look like classes. With `complete`, rows that lack a value are left out.
+    """
     if isinstance(data, Rows):
         if label or drop or text:
             raise InputError(
                 f"{data.source}: is a LIBSVM file, so it has no columns for --label, --drop or --text"
             )
-        indices, y = learn_indices(data), labels(data, None)
-        vet(y, data, None, note)
-        return Sample(indices.encode(data), y, indices)
-    dropped = {data.find(column) for column in drop}
+        indices = learn_indices(data)
+        return Sample(indices.encode(data), _to_learn(data, None, task, (), note), indices)
+    dropped, supervised = {data.find(column) for column in drop}, task != "novelty"
     kept = [name for name in data.names if name not in dropped]
-    if len(kept) < 2:
+    if len(kept) < 1 + supervised:
         raise InputError(
-            f"{data.source}: has {count(len(kept), 'column')} to use, and needs a label and a feature; "
-            "separate cells by commas, semicolons, tabs, bars or spaces"
+            f"{data.source}: has {count(len(kept), 'column')} to use, and needs {'a label and ' * supervised}"
+            "a feature; separate cells by commas, semicolons, tabs, bars or spaces"
         )
-    label = data.names[-1] if label is None else data.find(label)
+    label = data.find(label) if label is not None else data.names[-1] if supervised else None
     if label in dropped:
         raise InputError(f"{data.source}: --drop names the label {quote(label)}; name another with --label")
     _note_hollow(data, note)
-    known = named_like_missing(data, label, na_is_class, note)
-    table = labelled(data, label, known, note)
+    table, known = data, []
+    if supervised and label is not None:
+        known = [] if task == "regression" else named_like_missing(data, label, na_is_class, note)
+        table = labelled(data, label, known, note)
     if complete:
         table = _complete(table, [name for name in kept if name != label], note)
-    y = labels(table, label, known)
-    vet(y, table, label, note)
+    y = _to_learn(table, label, task, known, note)
     columns = learn_columns(table, label, dropped, {table.find(column) for column in text}, note)
     return Sample(columns.encode(table, note), y, columns)
+
+
+def _to_learn(
+    data: Table | Rows, label: str | None, task: str | None, known: Collection[str], note: Note
+) -> Any:
+    if task in ("regression", "novelty"):
+        return targets(data, label) if task == "regression" else None
+    y = labels(data, label, known)
+    vet(y, data, label, note, insist=task is not None)
+    return y
 
 
 def later_sample(
@@ -68,10 +83,12 @@ def later_sample(
     *,
     scored: bool,
     classes: Collection[str] = (),
+    task: str | None = None,
 ) -> Sample:
     """Rows encoded as the training rows were: those that have a label if `scored`, else all and no labels."""
+    truth = targets if task == "regression" else partial(labels, known=classes)
     if isinstance(data, Rows) and isinstance(encoding, Indices):
-        y = labels(data, None) if scored else None
+        y = truth(data, None) if scored else None
         return Sample(encoding.encode(data), y, encoding, encoding.beyond(data, note))
     if isinstance(data, Rows) or isinstance(encoding, Indices):
         found, wanted = (
@@ -84,10 +101,12 @@ def later_sample(
     if not scored:
         return Sample(encoding.encode(table.with_hollow_rows(), note), None, encoding)
     _note_hollow(table, note)
-    if encoding.label not in table.names:
+    if encoding.label is None or encoding.label not in table.names:
+        if task == "novelty":
+            return Sample(encoding.encode(table, note), None, encoding)
         raise InputError(f"{data.source}: lacks the label column {quote(encoding.label)}, which a test needs")
     table = labelled(table, encoding.label, classes, note)
-    return Sample(encoding.encode(table, note), labels(table, encoding.label, classes), encoding)
+    return Sample(encoding.encode(table, note), truth(table, encoding.label), encoding)
 
 
 def _note_hollow(table: Table, note: Note) -> None:
