@@ -30,6 +30,7 @@ from convexkit.expressions import (
 )
 from convexkit.expressions.binding import bind, infer_sizes, value_for
 from convexkit.expressions.families import Family, is_family
+from convexkit.expressions.gathering import WRITTEN
 from convexkit.expressions.labels import Axes, EntryNames, warn_of_two_orders
 from convexkit.expressions.leaves import Named
 from convexkit.expressions.notation import Written
@@ -103,6 +104,15 @@ class Problem(Written):
         places = {z: new[z.name] for z in nodes if isinstance(z, Parameter) and z.name in new}
         constraints = {name: c.substituted(places) for name, c in self.constraints.items()}
         return _problem(self.sense, substitute(self.objective, places), constraints)
+
+    def as_written(self) -> Problem:
+        """The same problem with its long sums and lists as they were before they were gathered."""
+        if (written := self.statement) is None:
+            return self
+        loops = {node: node.memo[WRITTEN] for node in walk(*written.roots) if WRITTEN in node.memo}
+        constraints = {name: c.substituted(loops) for name, c in written.constraints.items()}
+        changes = {"objective": substitute(written.objective, loops), "constraints": constraints}
+        return replace(written, **changes).problem() if loops else self  # type: ignore[arg-type]
 
     @property
     def integers(self) -> list[Variable]:
@@ -258,6 +268,8 @@ def _problem(sense: str, f: Any, subject_to: Any) -> Problem:
     if any(isinstance(leaf, Variable) and leaf.origin is not None for leaf in named):
         written = _with_one_variable_a_symbol(written)
         named = list(walk(*written.roots))
+    else:  # gathering keeps their order
+        written = replace(written, variables=tuple(leaf for leaf in named if isinstance(leaf, Variable)))
     owners: dict[str, Any] = dict(written.constraints)
     for leaf in named:
         if isinstance(leaf, Named) and (other := owners.setdefault(leaf.name, leaf)) is not leaf:

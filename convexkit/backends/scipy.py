@@ -40,8 +40,10 @@ def solve(qp: QP, settings: Settings) -> Claim:
 def minimize(smooth: Smooth, start: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     """x and the rows' multipliers at a local minimum, or wherever the search ended."""
     box = linear_part(smooth, smooth.domain)
-    # Steps end on these bounds, so they lie just inside the domain, where slopes are finite.
-    bounds = optimize.Bounds(np.minimum(box.lower + 1e-14, start), np.maximum(box.upper - 1e-14, start))
+    # Steps end on these bounds, so they lie just inside the domain, where slopes are finite. A polynomial's
+    # always are, and complementarity, λ·x = 0, needs the bounds themselves.
+    inset = 1e-14 * any(f.degree == np.inf for f in smooth.problem.expressions)
+    bounds = optimize.Bounds(np.minimum(box.lower + inset, start), np.maximum(box.upper - inset, start))
     first = smooth.at(start)
     unit, units = first.scales()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,9 @@ from convexkit.analysis.terms import ONE, content
 from convexkit.book import listing, named
 from convexkit.derivation.casework import Cases, cases
 from convexkit.derivation.gradients import Subgradient, gradients
-from convexkit.derivation.pricing import finite, multiplier, pairing
+from convexkit.derivation.pricing import absent, finite, multiplier, pairing
 from convexkit.derivation.steps import COMMA, Line, joined
+from convexkit.errors import InputError
 from convexkit.expressions import Constraint, Expression, Variable, walk
 from convexkit.expressions.condition import Condition
 from convexkit.expressions.notation import Written
@@ -40,6 +41,36 @@ class Conditions(Written):
     dual_feasibility: Formulas
     complementary_slackness: Formulas
     stationarity: Formulas
+    multipliers: Mapping[str, Variable]
+    slopes: Mapping[str, Expression]  # ∇L in each variable
+
+    @property
+    def constraints(self) -> dict[str, Constraint]:
+        """The conditions of a smooth problem, for use in another. The multipliers carry their signs.
+
+        Slackness is λ∘f ≥ 0, since feasibility gives λ∘f ≤ 0, and solvers do better with no equality.
+        """
+        found: dict[str, Any] = {}
+        for name, c in self.problem.constraints.items():
+            m = self.multipliers[name]
+            found[f"{name}_feasibility"] = c
+            found |= {f"{name}_cone": cone for cone in c.cone.dual_constraints(m)}
+            if name in self.complementary_slackness:
+                f = finite(c).function
+                found[f"{name}_slackness"] = (pairing(m, f) if m.symmetric else m * f) >= 0
+            if (unbounded := absent(c)) is not None:
+                found[f"{name}_absent"] = (m[unbounded] if m.shape else m) == 0
+        for name, slope in self.slopes.items():
+            if sets := [node for node in walk(slope) if isinstance(node, Subgradient)]:
+                raise InputError(
+                    f"Stationarity in {name} holds {sets[0].brief()}, which has no formula, so it is no "
+                    "constraint; write the problem with smooth functions, bounding each kink by a variable."
+                )
+            v, direction = self.problem.variables[name], self.problem.direction
+            found[f"{name}_stationarity"], *signed = _stationary(v, slope, direction)
+            if signed:
+                found[f"{name}_slackness"] = direction * v * slope <= 0
+        return found
 
     def cases(self) -> Cases:
         """Each set of active inequalities, solved exactly, with why it is kept or dropped."""
@@ -83,6 +114,8 @@ def kkt(problem: Any) -> Conditions:
         Formulas({name: m >> 0 if m.symmetric else m >= 0 for name, m in signed.items()}),
         Formulas({name: _slackness(m, problem.constraints[name]) for name, m in signed.items()}),
         Formulas({v.name: _stationarity(v, slope, problem.direction) for v, slope in slopes.items()}),
+        ByName(multipliers),
+        ByName({v.name: slope for v, slope in slopes.items()}),
     )
 
 
@@ -93,8 +126,14 @@ def _slackness(m: Variable, c: Constraint) -> Constraint:
 
 
 def _stationarity(v: Variable, slope: Expression, direction: int) -> Written:
-    if v.nonneg and not v.positive:  # the sign has no multiplier, so the slope itself plays its part
-        return joined([Constraint(slope, ">=" if direction == 1 else "<=", 0), v * slope == 0])
+    if len(parts := _stationary(v, slope, direction)) > 1:
+        return joined(parts)
     if any(isinstance(node, Subgradient) and not node.options["atom"].smooth for node in walk(slope)):
         return Line(("0 ∈ ", r"0 \in"), slope)
-    return (simplify(-slope) if content(slope) < 0 else slope) == 0
+    return parts[0]
+
+
+def _stationary(v: Variable, slope: Expression, direction: int) -> list[Constraint]:
+    if v.nonneg and not v.positive:  # the sign has no multiplier, so the slope itself plays its part
+        return [Constraint(slope, ">=" if direction == 1 else "<=", 0), v * slope == 0]
+    return [(simplify(-slope) if content(slope) < 0 else slope) == 0]

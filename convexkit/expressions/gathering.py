@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -20,7 +20,7 @@ from convexkit.expressions import blocks
 from convexkit.expressions.arithmetic import Add, MatMul, Multiply, plus, rebuilt
 from convexkit.expressions.atom import Atom
 from convexkit.expressions.base import Expression
-from convexkit.expressions.leaves import Constant, Number, Variable
+from convexkit.expressions.leaves import Constant, Number, Variable, variables_of
 from convexkit.expressions.linear import Broadcast, Concatenate, Index, Reshape, Sum, Transpose, expand
 from convexkit.expressions.shapes import is_known
 
@@ -28,6 +28,8 @@ LONG = 32  # terms of a sum, or entries of a list, up to which it stays as it wa
 SMALL = 32  # entries of an array up to which it is taken apart, and not kept whole
 DEEP = 48  # operations, past which an entry is not taken apart
 OPENED = 4  # sums within sums that are flattened at once; shared ones could otherwise multiply
+
+WRITTEN = "written"  # the key, in a gathered node's memo, of the loop that it stands for
 
 Entry = tuple[Expression, int]  # an array, and a place in it, counted row by row
 _MOVES = (Index, Reshape, Transpose, Broadcast)
@@ -51,13 +53,13 @@ class Gatherer:
 
     def _rewrite(self, node: Expression) -> Expression:
         if type(node) is Add and node.terms > LONG and not node.shape and node.depth <= DEEP:
-            return self._combined([(node, 0)], scalar=True)
+            return self._loop(node, lambda: self._combined([(node, 0)], scalar=True))
         if not node.args:
             self.leaves[node] = None
             return node.bare or node if isinstance(node, Variable) else node
         listed = type(node) is Concatenate and len(node.args) > LONG and not node.options["axis"]
         if listed and is_known(node.shape) and node.size <= SMALL * len(node.args):
-            return blocks.shaped(self.stacked(node.args), node.dims)
+            return self._loop(node, lambda: blocks.shaped(self.stacked(node.args), node.dims))
         args = [self(arg) for arg in node.args]
         if all(map(operator.is_, args, node.args)):
             return node
@@ -66,6 +68,15 @@ class Gatherer:
             if type(node) is Concatenate and node.ndim == 1 and is_known(node.shape)
             else rebuilt(node, args)
         )
+
+    def _loop(self, written: Expression, gather: Callable[[], Expression]) -> Expression:
+        """Unless it is affine in one variable, remember the loop, and the order of its variables."""
+        known, arrays = len(self.leaves), gather()
+        if arrays.degree > 1 or len(variables_of(arrays)) > 1:
+            arrays.memo[WRITTEN] = written
+            new = dict.fromkeys(self.leaves.popitem()[0] for _ in range(len(self.leaves) - known))
+            self.leaves |= _in_order_of_use(written, {z for z in new if z.degree}) | new
+        return arrays
 
     def stacked(self, parts: Sequence[Expression]) -> Expression:
         """One vector of all their entries."""
@@ -235,6 +246,16 @@ class Gatherer:
             alike = z.is_constant and not z.shape and all(_is_same(other, z) for other, _ in column)
             args.append(self(z) if alike else self._combined(column))
         return expand(first.rebuild(args), (len(items),))
+
+
+def _in_order_of_use(root: Expression, variables: set[Expression]) -> dict[Expression, None]:
+    found, seen, stack = dict[Expression, None](), set(), [root]
+    while stack and len(found) < len(variables):
+        if (node := stack.pop()).degree and node not in seen:
+            seen.add(node)
+            found |= {node: None} if node in variables else {}
+            stack += reversed(node.parts() if type(node) is Add else node.args)
+    return found
 
 
 def _is_reduction(node: Any) -> bool:

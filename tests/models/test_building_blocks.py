@@ -47,3 +47,26 @@ def test_a_duals_solution_has_the_primals_labels():
 def test_an_expression_must_be_what_was_declared(parameter, words):
     with pytest.raises(ck.ConvexkitError, match=words):
         ck.minimize(ck.sum(parameter)).bind(p=ck.Variable("y", 2))
+
+
+def test_kkt_conditions_in_a_leaders_problem():
+    """The follower buys q = (10 − p)/2, so the leader's profit (p − 2)q is greatest at p = 6."""
+    q, price = ck.Variable("q", bounds=(0, 20)), ck.Parameter("price")
+    follower = ck.kkt(ck.maximize(10 * q - q**2 - price * q))
+    leader = ck.maximize((price - 2) * q, follower.constraints).bind(price=ck.Variable("p"))
+    solution = ck.solve(leader)
+    assert (solution.primal["p"], solution.primal["q"], solution.value) == pytest.approx((6, 2, 8))
+
+
+def test_kkt_constraints_hold_at_the_optimum_alone():
+    x = ck.Variable("x", 3, nonneg=True)
+    problem = ck.minimize(
+        ck.sum_squares(x - [2, 1, -1]), {"cap": x <= [1, float("inf"), 5], "tie": x[0] == x[1]}
+    )
+    system = ck.minimize(0, ck.kkt(problem).constraints)
+    right = {"x": [1, 1, 0], "cap": [2, 0, 0], "tie": 0}
+    assert ck.check(system, right).kkt.primal_feasibility
+    for wrong in ({"cap": [0, 2, 0], "tie": 2}, {"x": [0, 0, 0], "cap": [0, 6, 0], "tie": 4}, {"tie": 1}):
+        assert not ck.check(system, right | wrong).kkt.primal_feasibility
+    with pytest.raises(ck.ConvexkitError, match="no formula"):
+        _ = ck.kkt(ck.minimize(ck.norm(x - 1, 1))).constraints

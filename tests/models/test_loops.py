@@ -1,6 +1,7 @@
 """Loops are gathered into arrays that are exactly the function that was written."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,3 +153,21 @@ def test_hundreds_of_scalars_keep_their_names():
     assert solution.unique_multipliers is False  # pair0 binds at x0 = x1 = 0
     stuck = ck.solve(ck.minimize(0, rows | {"cap": x[8] + x[9] <= 7}))
     assert set(stuck.conflict) == {"pair8", "cap"}
+
+
+@pytest.mark.parametrize(("demand", "words"), [(0.1 + 0.2, "fall short by only 4e-17"), (0.31, None)])
+def test_prove_says_when_rounding_makes_a_balance_fail(demand, words):
+    x = ck.Variable("x", (2, 2), nonneg=True)
+    problem = ck.minimize(ck.sum(x), [x.sum(axis=1) == [0.3, 0.7], x.sum(axis=0) == [demand, 0.7]])
+    certificate = ck.verify(problem, ck.prove(problem))
+    assert certificate.infeasible
+    assert words in str(certificate) if words else not certificate.reasons
+
+
+def test_a_released_certificate_of_a_loop_still_holds():
+    x, y = ck.Variable("x", N), ck.Variable("y")
+    objective = sum(0.5 * (0.3 * y + ck.exp(x[i]) - x[i]) for i in range(N))
+    path = Path(__file__).with_name("loop-0.1.0.certificate.json")
+    assert ck.verify(ck.minimize(objective, [y >= 1]), path).lower == pytest.approx(26)
+    with pytest.raises(ck.InvalidCertificate):
+        ck.verify(ck.minimize(objective, [y >= 0]), path)

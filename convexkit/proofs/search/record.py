@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from flint import arb, fmpq
 
+from convexkit import deadline
 from convexkit.problem import Problem
+from convexkit.proofs.search import rounding
 from convexkit.proofs.verifier.bounds import Arrays, Dual, dual_value, feasible_value
 from convexkit.proofs.verifier.branches import Boxes, IntegerProgram
 from convexkit.proofs.verifier.certificate import Bound, Certificate, fraction, too_long
@@ -110,11 +112,15 @@ class Record:
         lower, upper = (self.dual, self.primal) if minimize else (self.primal, self.dual)
         sides = {} if infeasible else {"lower": lower, "upper": upper}
         was_read, branched = "program" in vars(self), isinstance(self.dual.evidence, list)
+        reasons = {name: side.reason for name, side in sides.items() if side.evidence is None}
+        if infeasible and not branched:
+            with suppress(deadline.OutOfTime):
+                reasons = rounding.cause(self.program, self.dual.evidence)
         return Certificate(
             lower=lower.bound if minimize else -lower.bound,
             upper=upper.bound if minimize else -upper.bound,
             infeasible=infeasible,
-            reasons={name: side.reason for name, side in sides.items() if side.evidence is None},
+            reasons=reasons,
             fingerprint=fingerprint(self.program) if was_read else None,
             enclosed=self.enclosed,
             point=self.primal.evidence,

@@ -84,7 +84,9 @@ class Certificate(Result):
 
     def _sheet(self) -> Sheet:
         if self.infeasible:
-            return Sheet("Proved: the problem is infeasible.")
+            return Sheet(
+                "Proved: the problem is infeasible.", [[("Note:", why) for why in self.reasons.values()]]
+            )
         lower, upper = _decimal(self.lower, decimal.ROUND_FLOOR), _decimal(self.upper, decimal.ROUND_CEILING)
         if self.lower == self.upper:
             exact = _text(self.lower)

@@ -44,6 +44,8 @@ def verify(problem: Any, certificate: Certificate | FilePath) -> Certificate:
     try:
         with full_precision:
             program = read(problem, certificate.enclosed, certificate.rules)
+            if fingerprint(program) != certificate.fingerprint:  # release 0.1 read loops entry by entry
+                program = read(problem.as_written(), certificate.enclosed, certificate.rules)
             if unused := certificate.rules - program.rules:
                 raise Unproved(
                     f"it is for another problem, or from a later release with the rule {min(unused)!r:.60}"
