@@ -11,6 +11,7 @@ from convexkit.analysis.composition import composed
 from convexkit.analysis.formulas import with_formulas
 from convexkit.analysis.terms import around_core, factors_of, split, terms_of
 from convexkit.atoms.functions import hstack, quad_form, reshape
+from convexkit.atoms.geometric_mean import PowerProduct
 from convexkit.atoms.power import exponent as meant
 from convexkit.expressions import (
     Add,
@@ -78,6 +79,8 @@ def _pattern(node: Expression) -> Expression | None:
             return atoms.QuadForm(*norm.args)
         case atoms.Exp() if (powers := _bound_powers(node)) is not None:
             return powers
+        case atoms.Exp(shape=(), args=(Add() as z,)) if (mean := _mean(z)) is not None:
+            return mean
         case atoms.Log(args=(atoms.Exp(args=(z,)),)):
             return z
         case atoms.Log(args=(Sum(args=(atoms.Exp(args=(z,)),)) as total,)):
@@ -113,6 +116,16 @@ def _bound_powers(node: Expression) -> Expression | None:
     ):
         return None
     return reduce(times, (log.args[0] ** p for p, log in powers))
+
+
+def _mean(exponent: Expression) -> Expression | None:
+    """xᵃy¹⁻ᵃ is a geometric mean, if the powers are positive and add up to 1."""
+    parts = [around_core(term) for term in exponent.args]
+    if not all(isinstance(log, atoms.Log) and w.positive and not terms_of(rest) for w, log, rest in parts):
+        return None
+    if simplify(Add(*(part.slope for part in parts))).key != Number(1).key:
+        return None
+    return PowerProduct(hstack(part.core.args[0] for part in parts), hstack(part.slope for part in parts))
 
 
 def _first(*found: Expression | None) -> Expression | None:

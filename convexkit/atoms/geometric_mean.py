@@ -16,10 +16,12 @@ from convexkit.atoms.power_ratio import GeoMean
 from convexkit.atoms.reduction import Reduction, kept
 from convexkit.errors import InputError
 from convexkit.expressions import (
+    Concatenate,
     Conjugate,
     Constant,
     Constraint,
     Expression,
+    Multiply,
     Number,
     Sum,
     as_expression,
@@ -28,6 +30,7 @@ from convexkit.expressions import (
 )
 from convexkit.expressions.alignment import aligned, along_axis, has_axes
 from convexkit.expressions.atom import CONCAVE
+from convexkit.expressions.factors import Raised
 from convexkit.expressions.linear import checked_axis, expand
 from convexkit.expressions.printing import Printed, Printer
 from convexkit.expressions.shapes import broadcast, describe
@@ -139,7 +142,7 @@ class GeometricMean(Reduction):
 
     def conjugate(self, s: Expression, *u: Any) -> Conjugate:
         w = self.args[1]
-        mean = GeometricMean(-u[0] / w if w.shape else -u[0], w, self.axis)
+        mean = type(self)(-u[0] / w if w.shape else -u[0], w, self.axis)
         return Conjugate(0, [u[0] <= 0, (self._total() if w.shape else self.count()) * mean >= s])
 
     def cvxpy(self, model: Any, *args: Any) -> Any:
@@ -171,3 +174,17 @@ class GeometricMean(Reduction):
     def _total(self) -> Expression:
         z, w = self.args
         return Sum(expand(w, z.shape), self.axis)
+
+
+class PowerProduct(GeometricMean):
+    """xᵃy¹⁻ᵃ: the mean of a list of scalars, under a list of weights that add up to 1."""
+
+    def fraction(self) -> tuple[list[Expression], list[Expression]]:
+        if not all(isinstance(arg, Concatenate) for arg in self.args):
+            return [self], []
+        return [
+            Raised(z.args[0], w.args[0]) for z, w in zip(*(arg.args for arg in self.args), strict=True)
+        ], []
+
+    def printed(self, printer: Printer) -> Printed:
+        return super().printed(printer) if self.fraction()[0][0] is self else printer.show(Multiply(self))

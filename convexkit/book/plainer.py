@@ -11,8 +11,8 @@ from typing import Any
 
 import sympy
 
-from convexkit.analysis.algebra import add, simplify
-from convexkit.analysis.terms import ZERO, content, split, terms_of, unspread, variables_in
+from convexkit.analysis.algebra import add, multiply, simplify
+from convexkit.analysis.terms import ZERO, content, factors_of, split, terms_of, unspread, variables_in
 from convexkit.atoms import Abs, Log, Pos
 from convexkit.expressions import (
     Add,
@@ -50,6 +50,8 @@ def arranged(c: Condition) -> Condition:
     below = replace(c, op=MIRRORED[c.op]) if c.op.startswith(">") else c  # f below.op 0
     if not c.entrywise and any(isinstance(node, Scatter) for node in walk(f)):
         return below.with_sides(ZERO, simplify(-f)).mirrored()
+    if len(terms_of(f)) == 1 and f.degree:  # pλ > 0 says λ > 0
+        f = multiply([z for z in factors_of(f) if z.degree or not z.positive or not c.entrywise], f.shape)
     unknown = [term for term in terms_of(f) if term.degree]
     data = [term for term in terms_of(f) if not term.degree]
     if c.entrywise and (solved := _solved_for_a_power(below, f)) is not None:

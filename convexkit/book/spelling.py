@@ -16,7 +16,8 @@ import scipy.sparse as sp
 import sympy
 
 from convexkit.analysis.algebra import add, simplify
-from convexkit.analysis.terms import ZERO, terms_of
+from convexkit.analysis.terms import ZERO, split, terms_of
+from convexkit.atoms.functions import hstack
 from convexkit.book.plainer import multiplied_out, neatened, shorter
 from convexkit.errors import InputError
 from convexkit.expressions import (
@@ -187,7 +188,10 @@ class Spelling:
         terms = terms_of(shorter(spelt, multiplied_out(spelt)))
         linear = neatened(add([term for term in terms if term.degree == 1], ()), self.rank)
         rest = sorted((term for term in terms if term.degree != 1), key=lambda term: term.is_constant)
-        return Add(*terms_of(linear), *rest) if len(terms) > 1 else add(terms, ())
+        terms = [*terms_of(linear), *rest]
+        if len(terms) > 1 and split(terms[0])[0] < 0 and terms[-1].is_constant and terms[-1].positive:
+            terms.insert(0, terms.pop())  # 2 − z², not −z² + 2
+        return Add(*terms) if len(terms) > 1 else add(terms, ())
 
     def of(self, c: Condition) -> list[Condition]:
         """Its rows. A diagonal matrix is semidefinite, and has a range, entry by entry."""
@@ -222,7 +226,9 @@ class Spelling:
         if isinstance(node, Variable) and node.name in self.wholes:
             return self.wholes[node.name]
         entries = self._of(node)
-        return Array(*map(simplify, entries.flat), shape=node.shape) if node.shape else entries[()]
+        if node.ndim == 2:
+            return Array(*map(simplify, entries.flat), shape=node.shape)
+        return hstack(map(simplify, entries)) if node.shape else entries[()]
 
     def _of(self, root: Expression) -> np.ndarray:
         for node in walk(root, into=lambda node: node not in self.spelt):

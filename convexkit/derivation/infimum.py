@@ -20,7 +20,7 @@ from convexkit.derivation.extremum import Infimum, Remainder, Supremum
 from convexkit.derivation.integers import at_an_end, blocks_in_words
 from convexkit.derivation.multipliers import solve_equalities
 from convexkit.derivation.pricing import absent, finite
-from convexkit.derivation.quadratics import is_diagonal, merge_diagonal, minimise_quadratic
+from convexkit.derivation.quadratics import is_diagonal, is_solved_by_hand, merge_diagonal, minimise_quadratic
 from convexkit.derivation.workspace import Term, Workspace
 from convexkit.expressions import (
     Add,
@@ -87,7 +87,8 @@ def _groups(ws: Workspace, kept: list[Constraint]) -> list[tuple[list[Variable],
 
 def _minimise_convex(ws: Workspace, variables: list[Variable]) -> None:
     terms = ws.terms_in(variables)
-    if _share_a_hessian(terms, variables) and minimise_quadratic(ws, terms, variables):
+    together = _share_a_hessian(terms, variables) or is_solved_by_hand(ws, terms, variables)
+    if together and minimise_quadratic(ws, terms, variables):
         return
     if at_stationary_point(ws, terms, variables):
         return

@@ -37,6 +37,7 @@ from convexkit.expressions import (
     MatMul,
     Multiply,
     Number,
+    Parameter,
     Variable,
     identity,
     is_bound,
@@ -44,11 +45,16 @@ from convexkit.expressions import (
     spectrum,
     substitute,
     symmetric_part,
+    walk,
 )
 from convexkit.expressions.derivatives import Layout, values_at
 from convexkit.expressions.linear import expand, unbroadcast
+from convexkit.expressions.numerals import is_neat
 from convexkit.expressions.printing import SPELT_OUT
+from convexkit.expressions.shapes import is_known
 from convexkit.expressions.values import dense
+
+BY_HAND = 4  # unknowns
 
 
 def is_diagonal(term: Term, v: Variable) -> bool:
@@ -87,6 +93,32 @@ def merge_diagonal(ws: Workspace, terms: list[Term], v: Variable, full_rank: boo
     if (after := ws.part([merged], [v])).key != before.key:
         ws.note("collect", f"Multiply out the squares in {v}, and collect them.", after)
     return merged
+
+
+def is_solved_by_hand(ws: Workspace, terms: list[Term], variables: list[Variable]) -> bool:
+    """Whether it is a small least squares under priced constraints, with a definite Hessian in short numbers.
+
+    Its dual then needs no multiplier for the residual.
+    """
+    v = variables[0]
+    if len(variables) > 1 or not ws.linear[v].degree or all(is_diagonal(term, v) for term in terms):
+        return False
+    products = [_as_product(term) for term in terms]
+    if (
+        not is_known(v.shape)
+        or v.size > BY_HAND
+        or not all(products)
+        or any(term.weight.degree for term in terms)
+    ):
+        return False
+    H = _hessian(products, variables)
+    return H is not None and _is_few_numbers(H) and spectrum(H) <= signs.POSITIVE
+
+
+def _is_few_numbers(H: Expression) -> bool:
+    """Whether it is a small matrix of short numbers, made from small arrays that have no names."""
+    plain = is_bound(H) and not any(isinstance(z, Parameter) or z.size > SPELT_OUT**2 for z in walk(H))
+    return plain and H.dims[0] <= BY_HAND and all(map(is_neat, dense(H.value).flat))
 
 
 def minimise_quadratic(ws: Workspace, terms: list[Term], variables: list[Variable]) -> bool:
@@ -178,7 +210,8 @@ def _hessian(products: list[Any], variables: list[Variable]) -> Expression | Non
     maps = {z: _matrix(simplify(z), variables[0]) for z in sides if len(variables) == 1}
     named = {z: J for z, J in maps.items() if J is not None}
     if named and len(named) == len(maps):
-        return simplify(symmetric_part(Add(*(named[a].T @ (Diag(s) @ named[b]) for s, a, b in products))))
+        H = simplify(symmetric_part(Add(*(named[a].T @ (Diag(s) @ named[b]) for s, a, b in products))))
+        return simplify(Constant(H.value)) if H.args and _is_few_numbers(H) else H
     if not all(map(has_data, sides)):
         return None
     layout = Layout(variables)

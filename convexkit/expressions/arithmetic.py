@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 from functools import cached_property, reduce
 from itertools import permutations
 from typing import Any
@@ -14,7 +15,7 @@ import scipy.sparse as sp
 from convexkit.errors import InputError
 from convexkit.expressions import signs
 from convexkit.expressions.base import RECURRENT, Expression
-from convexkit.expressions.leaves import Number, as_expression
+from convexkit.expressions.leaves import Number, Parameter, as_expression
 from convexkit.expressions.linear import Index, Reshape, unbroadcast
 from convexkit.expressions.shapes import Dim, Shape, agree, describe
 from convexkit.expressions.values import Value, dense, spread
@@ -53,7 +54,8 @@ class Add(Expression):
         return tuple(parts)
 
     def find_sign(self) -> signs.Sign:
-        return signs.total(arg.sign for arg in self.args)
+        found = signs.total(arg.sign for arg in self.args)
+        return _sign_by_bounds(self.args) if found == signs.ANY and len(self.args) == 2 else found
 
     def find_degree(self) -> float:
         return max(arg.degree for arg in self.args)
@@ -159,6 +161,17 @@ class MatMul(Expression):
         if i == 0:
             return outer(weight, b) if b.ndim == 1 else weight @ b.T
         return outer(a, weight) if a.ndim == 1 else a.T @ weight
+
+
+def _sign_by_bounds(terms: Sequence[Expression]) -> signs.Sign:
+    """Of a number ± a parameter that is declared between two numbers: 1 − a > 0 for 0 < a < 1."""
+    c, z = sorted(terms, key=lambda term: not isinstance(term, Number))
+    minus = isinstance(z, Multiply) and len(z.args) == 2 and z.args[0].key == Number(-1).key
+    a = z.args[1] if minus else z
+    if not (isinstance(c, Number) and isinstance(a, Parameter) and a.between):
+        return signs.ANY
+    low, high = sorted(c.value - end if minus else c.value + end for end in a.between)
+    return signs.POSITIVE if low >= 0 else signs.NEGATIVE if high <= 0 else signs.ANY
 
 
 def outer(a: Expression, b: Expression) -> Expression:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from convexkit.expressions import notation
+from convexkit.expressions import notation, signs
 from convexkit.expressions.arithmetic import MatMul, Multiply
 from convexkit.expressions.base import Expression, walk
 from convexkit.expressions.leaves import Constant, Named
@@ -118,7 +118,7 @@ class Entry(Expression):
 
 
 class Array(Expression):
-    """A vector or matrix of scalar formulas, row by row, for printing and evaluating only."""
+    """A matrix of scalar formulas, row by row, for printing and evaluating only."""
 
     def find_shape(self) -> Shape:
         return self.options["shape"]
@@ -126,12 +126,15 @@ class Array(Expression):
     def find_degree(self) -> float:
         return max(arg.degree for arg in self.args)
 
+    def find_sign(self) -> signs.Sign:
+        return frozenset().union(*(arg.sign for arg in self.args))
+
     def numeric(self, *values: Any) -> np.ndarray:
         return np.reshape(values, self.dims)
 
     def printed(self, printer: Printer) -> Printed:
-        cells = np.reshape([printer.show(arg).text for arg in self.args], (self.dims[0], -1))
-        return printer.table(cells.tolist(), vector=self.ndim == 1)
+        cells = np.reshape([printer.show(arg).text for arg in self.args], self.dims)
+        return printer.table(cells.tolist())
 
 
 class SumOver(Expression):

@@ -66,9 +66,10 @@ def _samples(stage: Stage, inside: list[Point], rng: np.random.Generator) -> Ite
     starts, everything = [np.round(layout.pack(point), 7) for point in inside], np.ones(layout.size)
     for x in [*starts, *[np.mean(starts, axis=0)] * (len(starts) > 1)] if starts else []:
         yield onto(x, x != 0)
-        for name in stage.variables:  # one multiplier at 0
+        for name in stage.variables:  # one multiplier at 0, and lifted
             free = layout.pack({v.name: np.full(v.dims, v.name != name) for v in stage.variables.values()})
             yield onto(x * free, free * (x != 0))
+            yield onto(x + 0.1 * (1 - free), free * (x != 0))
         for _ in range(LINES):
             step = rng.normal(size=layout.size) * (rng.random(layout.size) < rng.random())
             yield from (onto(x + t * step, (x != 0) | (step != 0)) for t in (0.03, 0.3, 3))

@@ -14,6 +14,7 @@ x, y, x1, x2, x3 = map(ck.Variable, ["x", "y", "x1", "x2", "x3"])
 v, long = ck.Variable("x", 2), ck.Variable("x", 40)
 L, K = ck.Variable("L", positive=True), ck.Variable("K", positive=True)
 w, r, q = (ck.Parameter(name, positive=True) for name in "wrq")
+a = ck.Parameter("a", between=(0, 1))
 X, LARGE = ck.Variable("X", (2, 2), symmetric=True), ck.Variable("X", (20, 20), symmetric=True)
 Y = ck.Variable("y", (40, 2))
 data = np.random.default_rng(0).random
@@ -59,6 +60,16 @@ DUALS = {
     "Cobb-Douglas": (
         ck.maximize(L ** (1 / 3) * K ** (2 / 3), {"lambda": 2 * L + 3 * K <= 12}),
         "12λ | λ ≥ ∛6/9",
+    ),
+    "Cobb-Douglas in symbols": (
+        ck.minimize(w * L + r * K, {"lambda": L**a * K ** (1 - a) >= q}),
+        "qλ | 0 ≤ λ ≤ (w/a)ᵃ(r/(1 − a))¹⁻ᵃ",
+    ),
+    "least squares with no helper": (
+        ck.minimize(
+            ck.sum_squares(np.array([[1, 0], [1, 1], [0, 1]]) @ v - [1, 0, 1]), {"nu": ck.sum(v) == 0}
+        ),
+        "2 − (ν − 2)²/6",
     ),
     "one condition implies the rest": (
         ck.minimize(-3 * x1**2 + x2**2 + 2 * x3**2 + 2 * (x1 + x2 + x3), {"nu": x1**2 + x2**2 + x3**2 == 1}),

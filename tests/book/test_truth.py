@@ -18,7 +18,7 @@ from convexkit.testing.problem_laws import Case
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0, 2, 3, 4, 5, 6])
+@pytest.mark.parametrize("seed", range(2, 8))
 def test_random_problems(seed):
     problem = generator.ours(seed)
     case = Case(problem, ck.dual(problem), np.random.default_rng(seed))
