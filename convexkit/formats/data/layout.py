@@ -98,6 +98,13 @@ def is_title(row: list[str], width: int) -> bool:
     return remark or (2 * len(filled) <= width and not any(map(_is_number, filled)))
 
 
+def has_words_above_numbers(row: list[str], below: list[list[str]]) -> bool:
+    return any(
+        cell not in MISSING and column and all(value in MISSING or _is_number(value) for value in column)
+        for cell, *column in zip(row, *below, strict=False)
+    )
+
+
 def is_header(row: list[str], below: list[list[str]]) -> bool | None:
     """Whether a row names the columns below it; None if it could as well be data."""
     name = datum = False

@@ -99,6 +99,8 @@ def later_sample(
         )
     table = align(data, encoding, classes, note)
     if not scored:
+        if table.hollow:
+            note(f"{table.source}: rows whose cells are all empty are answered too: {at(table.hollow)}")
         return Sample(encoding.encode(table.with_hollow_rows(), note), None, encoding)
     _note_hollow(table, note)
     if encoding.label is None or encoding.label not in table.names:

@@ -152,8 +152,17 @@ def parse(lines: list[str], source: str, note: Note, *, header: bool | None, dec
             f"{source}, line {head[titles].first}: {quote(lines[head[titles].first - 1])} "
             "may be column names or data; give --header or --no-header"
         )
-    if not header:  # Then a row of full width is data, however empty.
-        titles = len(list(takewhile(lambda row: len(row) < width, rows[:titles])))
+    if not header:  # Then a row of full width is data, however empty, unless it has words above numbers.
+        titles = len(
+            list(
+                takewhile(
+                    lambda row: (
+                        len(row) < width or layout.has_words_above_numbers(row, [rows[titles], *others])
+                    ),
+                    rows[:titles],
+                )
+            )
+        )
         if len(rows[-1]) > width:
             note(f"{source}: the rows end in an empty cell, which is not counted as a column")
     if titles:
@@ -170,7 +179,8 @@ def parse(lines: list[str], source: str, note: Note, *, header: bool | None, dec
             f"{source}, {at(again)}: the header stands again, as when files are joined; delete it there, "
             "or give --no-header if it is data"
         )
-    hollow = _hollow_rows(lines, head[start - 1].last if start else 0, kept, separator, width)
+    above = head[titles].last if header else kept[0][0] if titles else 0
+    hollow = _hollow_rows(lines, above, kept, separator, width)
     text = {j for row in rows[start:] for j, cell in enumerate(row[:width]) if not _is_plain(cell, decimal)}
     names = _names(rows[titles][:width] if header else [""] * width, source)
     content = "\n".join("\n".join(lines[first - 1 : last]) for first, last in kept).encode()
