@@ -12,6 +12,7 @@ from convexkit.analysis.mixed import Mixed
 from convexkit.backends.highs import run
 
 TOLERANCE = 1e-9  # of the simplex method, on the scaled program
+LARGE = 20_000  # entries, from which a cold solve gains by HiGHS's presolve
 HARMLESS = 10  # a row, a column or the objective within this many powers of two of 1 is not scaled
 
 
@@ -44,7 +45,8 @@ class Simplex:
         self.rows, self.cost = np.zeros(0), 1.0
         self.lower, self.upper = mixed.lower.copy(), mixed.upper.copy()
         self.iterations = 0  # of the last solve
-        self.set(output_flag=False, small_matrix_value=1e-12, presolve="off")
+        self.set(output_flag=False, small_matrix_value=1e-12)
+        self.set(presolve="choose" if mixed.A.nnz > LARGE else "off")  # it is skipped once there is a basis
         self.set(primal_feasibility_tolerance=TOLERANCE, dual_feasibility_tolerance=TOLERANCE)
         self.set(simplex_dual_edge_weight_strategy=1)  # Devex, which has nothing to set up for a few pivots
         self.highs.addVars(mixed.c.size, mixed.lower / self.columns, mixed.upper / self.columns)
@@ -76,6 +78,10 @@ class Simplex:
         self.highs.deleteRows(rows.size, rows.astype(np.int32))
         self.rows = np.delete(self.rows, rows)
 
+    def forget(self) -> None:
+        """The next solve starts without a basis."""
+        self.highs.clearSolver()
+
     def run(self, brief: bool | None = None) -> str:
         try:
             run(self.highs, brief)
@@ -88,7 +94,7 @@ class Simplex:
     def solve(self) -> Vertex:
         status = self.run()
         if status in ("kUnknown", "kSolveError", "kNotset"):  # a fresh start often gets past a bad basis
-            self.highs.clearSolver()
+            self.forget()
             status = self.run()
         self.iterations = max(self.highs.getInfoValue("simplex_iteration_count")[1], 0)
         if status == "kOptimal":

@@ -94,3 +94,24 @@ def test_progress_is_shown_and_drawn(capsys):
     _, ceilings, values = np.array(found.history).T
     assert (values[1:] <= values[:-1]).all() and (ceilings <= values + 1e-6).all()
     assert any(np.array_equal(line.get_ydata(), values) for line in ck.plots.convergence(found).lines)
+
+
+def test_sites_with_continuous_flows():
+    # One client needs 3. A site holds 2 and costs 10 or 14 to open. The hull of each site's choices is its
+    # LP, which opens the first and half of the second, and ships at 1 and 2 a unit.
+    flow, opened = ck.Variable("flow", 2, nonneg=True), ck.Variable("opened", 2, boolean=True)
+    rules = {"demand": ck.sum(flow) == 3, "room": flow <= 2 * opened}
+    problem = ck.minimize([10, 14] @ opened + [1, 2] @ flow, rules)
+    assert ck.solve(ck.dual(problem, ["demand"])).value == approx(21)
+    # No site ships over 1.5, so an open one is never full, and the hull is tighter than the LP.
+    tight = ck.minimize(problem.objective, rules | {"most": flow <= 1.5})
+    assert ck.solve(ck.dual(tight, ["demand"])).value == approx(28.5)
+
+
+@pytest.mark.slow
+def test_a_published_assignment_problem(data):
+    numbers = np.array((data / "assignment" / "gap1.txt").read_text().split(), int)[3:]
+    profit, weight, limit = numbers[:75].reshape(5, 15), numbers[75:150].reshape(5, 15), numbers[150:155]
+    problem = ck.problems.get("integer.assignment", profit=profit, weight=weight, limit=limit)
+    best, bound = ck.solve(problem), ck.solve(ck.dual(problem, relax=["assign"]))
+    assert (best.status, best.value, bound.status, bound.value) == ("optimal", 336, "optimal", approx(337))

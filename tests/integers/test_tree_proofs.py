@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,3 +70,14 @@ def test_integrality_is_part_of_what_is_proved():
 
 def test_a_curved_problem_proves_nothing_and_says_why():
     assert "linear" in ck.prove(ck.minimize(x**2 - x)).reasons["lower"]
+
+
+@pytest.mark.slow
+def test_a_published_optimum(data):
+    problem = ck.read(data / "miplib3" / "gt2.mps.gz")
+    found, proof = ck.solve(problem), ck.verify(problem, ck.prove(problem))
+    assert found.status == "optimal" and found.value == proof.lower == proof.upper == 21166
+
+
+def test_a_saved_tree_still_opens():
+    assert ck.verify(TEXTBOOK, Path(__file__).with_name("tree.json")).upper == 40

@@ -53,7 +53,8 @@ class Blocks:
         if self.rest.size and (self.owner[self.rest] != hard).any() | ~mixed.integer[self.rest].any():
             if (relaxed := self._relaxed(c)).x is None:
                 return relaxed
-            x[self.rest], hard = relaxed.x[self.rest], self._fractional(relaxed.x)
+            x[self.rest] = self._with_lone_integers_whole(c, relaxed.x)[self.rest]
+            hard = self._fractional(x)
         for columns in (self.columns[k] for k in hard):
             part = mixed.part(columns)
             claim = branch_and_cut(part, gap, None if start is None else start[columns], verbose, nodes)
@@ -98,9 +99,27 @@ class Blocks:
         easy = self.rest[~np.isin(owners, hard)]
         return [easy] * bool(easy.size) + [self.columns[k] for k in hard]
 
-    def _relaxed(self, c: np.ndarray) -> Claim:
-        """The LP over the blocks that are not knapsacks."""
+    def _with_lone_integers_whole(self, c: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """A block's least cost is convex in an integer that it has alone, such as whether a site is open.
+
+        So the best whole value lies next to the LP's, and two more LPs settle all such blocks at once.
+        """
+        mixed = self.mixed
+        lone = mixed.integer & (np.bincount(self.owner, mixed.integer) == 1)[self.owner]
+        if not (lone & (x != np.round(x))).any():
+            return x
+        sides = [self._relaxed(c, np.where(lone, rounded(x), np.nan)).x for rounded in (np.floor, np.ceil)]
+        if sides[0] is None or sides[1] is None:
+            return x
+        down, up = (np.bincount(self.owner, c * side) for side in sides)
+        return np.where(np.isin(self.owner, self.owner[lone]), np.where((down <= up)[self.owner], *sides), x)
+
+    def _relaxed(self, c: np.ndarray, held: np.ndarray | float = math.nan) -> Claim:
+        """The LP over the blocks that are not knapsacks. `held` fixes the columns at which it is not NaN."""
         self._lp.price(c[self.rest])
+        self._lp.confine(
+            np.fmax(held, self.mixed.lower)[self.rest], np.fmin(held, self.mixed.upper)[self.rest]
+        )
         vertex, x = self._lp.solve(), np.zeros(c.size)
         if vertex.x is None:
             return Claim("stopped" if vertex.status == "failed" else vertex.status)

@@ -71,6 +71,7 @@ class Search:
 
     def tree(self) -> list[Split | Leaf]:
         """Take the box with the weakest bound, and dive from it, since a near box is quick to solve."""
+        self.lp.forget()
         self._solve(self.root, self.mixed.lower, self.mixed.upper)
         order, waiting = count(), [(0.0, 0, self.root)]
         while waiting and self.budget:

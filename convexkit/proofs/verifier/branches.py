@@ -48,10 +48,13 @@ class IntegerProgram:
         self.c[column[row == 0]] = entry[row == 0]
         self.integer = np.isin(np.arange(1, n + 1), program.integers)
         self.lower, self.upper = np.full(n, -math.inf, object), np.full(n, math.inf, object)
-        general = np.bincount(row, minlength=G.size) != 1
+        counts = np.bincount(row, minlength=G.size)
+        general = counts > 1
         general[0] = False
         for i, j, a in zip(*(part[~general[row] & (row > 0)] for part in (row, column, entry)), strict=True):
             self._confine(j, Fraction(-constant[i], a), a > 0, cones[i])
+        if ((counts == 0) & ((constant < 0) | ((cones == Zero) & (constant != 0))))[1:].any():
+            self._empty()
         kept = general[row]
         self.row, self.column, self.entry = (np.cumsum(general) - 1)[row[kept]], column[kept], -entry[kept]
         self.b, self.equality = constant[general], cones[general] == Zero
@@ -64,8 +67,12 @@ class IntegerProgram:
         step[self.row[~self.integer[self.column]]] = 0
         for i in np.flatnonzero(step):
             if self.equality[i] and self.b[i] % step[i]:
-                self.lower[0], self.upper[0] = 1, 0  # no point is left
+                self._empty()
             self.b[i] -= self.b[i] % step[i]
+
+    def _empty(self) -> None:
+        """A row that never holds leaves no point."""
+        self.lower[0], self.upper[0] = 1, 0
 
     def _confine(self, j: int, end: Fraction, from_below: bool, cone: type) -> None:
         low: Any = end.numerator if end.denominator == 1 else end
