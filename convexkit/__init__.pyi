@@ -67,6 +67,7 @@ from .expressions import Expression as Expression
 from .expressions import Parameter as Parameter
 from .expressions import Variable as Variable
 from .expressions import size as size
+from .expressions.matrices import kernel as kernel
 from .expressions.notation import latex as latex
 from .formats.foreign import from_cvxpy as from_cvxpy
 from .formats.foreign import from_pyomo as from_pyomo

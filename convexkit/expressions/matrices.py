@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from convexkit.errors import InputError
 from convexkit.expressions import signs
 from convexkit.expressions.arithmetic import Add, MatMul, Multiply
 from convexkit.expressions.base import Expression, remembered
-from convexkit.expressions.leaves import Constant, Number, Parameter, is_bound
+from convexkit.expressions.leaves import Constant, Number, Parameter, as_expression, is_bound
 from convexkit.expressions.linear import Broadcast, Diag, Transpose, expand
-from convexkit.expressions.shapes import Dim, Shape
+from convexkit.expressions.shapes import Dim, Shape, describe
 from convexkit.expressions.spectra import spectrum_of
 from convexkit.expressions.values import Value, dense, stored
 
@@ -35,6 +36,25 @@ class Gram(Expression):
         from convexkit.kernels import KernelMatrix
 
         return KernelMatrix(self.kernel.resolved(values[0]), values[0])
+
+
+def kernel(
+    X: Any, kind: Any = "rbf", gamma: float | str = "scale", degree: int = 3, coef0: float = 0
+) -> Gram:
+    """The n×n matrix of a kernel on the rows of X, for `K @ c` and `quad_form(c, K)`. It is never stored.
+
+    The arguments are those of scikit-learn's `SVC`. X is data, or a Parameter.
+    """
+    from convexkit.kernels import Kernel
+
+    X = as_expression(X)
+    if not X.is_constant:
+        raise InputError(f"The kernel's X, {X.brief()}, holds a variable; give data or a Parameter.")
+    if X.ndim != 2:
+        raise InputError(f"The kernel's X has the shape {describe(X.shape)}; give a row for each point.")
+    if isinstance(X, Constant) and np.isinf(stored(X.value)).any():
+        raise InputError("The kernel's X holds inf; give finite numbers.")
+    return Gram(X, Kernel(kind, gamma, degree, coef0))
 
 
 class Inverse(Expression):

@@ -33,7 +33,7 @@ class KernelMatrix(LinearOperator):
         return KernelMatrix, (self.kernel, self.X)
 
     @cached_property
-    def _gram(self) -> Gram:
+    def gram(self) -> Gram:
         return self.kernel.gram(self.X)
 
     @cached_property
@@ -41,7 +41,7 @@ class KernelMatrix(LinearOperator):
         """Whether K ⪰ 0: known for a named kernel, and tested on every row of a caller's own."""
         if not self.kernel.given:
             return self.kernel.psd
-        return semidefinite(self._gram, self._all)
+        return semidefinite(self.gram, self._all)
 
     @property
     def _all(self) -> np.ndarray:
@@ -58,7 +58,7 @@ class KernelMatrix(LinearOperator):
         return product.copy()
 
     def _matmat(self, V: np.ndarray) -> np.ndarray:
-        return self._gram.product(self._all, *nonzero_rows(V, self.shape[0]), threads=allowed())
+        return self.gram.product(self._all, *nonzero_rows(V, self.shape[0]), threads=allowed())
 
     def _adjoint(self) -> "KernelMatrix":
         return self
@@ -71,15 +71,15 @@ class KernelMatrix(LinearOperator):
 
         def product(V: np.ndarray) -> np.ndarray:
             cols, V = nonzero_rows(V, self.shape[0])
-            return self._gram.tiled(lambda K, part: abs(K) @ V[part], self._all, cols, V.shape[1:], allowed())
+            return self.gram.tiled(lambda K, part: abs(K) @ V[part], self._all, cols, V.shape[1:], allowed())
 
         return LinearOperator(self.shape, product, product, product, np.float64, product)
 
     def diagonal(self) -> np.ndarray:
-        return self._gram.diagonal(self._all)
+        return self.gram.diagonal(self._all)
 
     def toarray(self) -> np.ndarray:
-        return np.ascontiguousarray(self._gram.block(self._all, self._all))
+        return np.ascontiguousarray(self.gram.block(self._all, self._all))
 
 
 def require_symmetric(K: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from convexkit import deadline
+from convexkit.backends.svm.shapes import metric_of
 from convexkit.errors import InputError
 from convexkit.expressions import Gram, walk
 from convexkit.expressions.values import stored
@@ -57,11 +58,12 @@ class _Proof:
             hint = self.given and self.given.primal
             return [self._run(lambda record: branches.search(record, hint), enclosed=False)]
         kernel = any(isinstance(node, Gram) for node in walk(*problem.expressions))
-        hull = {"X", "y"} <= problem.parameters.keys() and problem.variables.keys() <= {"alpha", "lambda"}
-        if not (kernel or hull or margins.applies(problem)):
+        metric = metric_of(problem)
+        small = not kernel and not (metric and metric.linear and stored(metric.data.value).size > SMALL)
+        if small and not (metric and problem.solver):
             return [self._run(self._written_out, enclosed=False)]
-        first = self._run(self._enclosed, enclosed=True)
-        small = not kernel and sum(stored(p.value).size for p in problem.parameters.values()) <= SMALL
+        search = margins.search if metric and metric.primal else tangent.search
+        first = self._run(lambda record: search(record, self.solution), enclosed=True)
         # A registered SVM's bounds are as good as its solution. A lookalike's may be loose for other reasons.
         enough = first.width() < (1, 0) and (problem.solver is not None or first.within(LOOSE))
         if first.within(0.0) or (enough and not small):
@@ -76,9 +78,6 @@ class _Proof:
         except deadline.OutOfTime:
             record.out_of_time()
         return record
-
-    def _enclosed(self, record: Record) -> None:
-        (margins if margins.applies(self.problem) else tangent).search(record, self.solution)
 
     def _written_out(self, record: Record) -> None:
         flat = Flat(record.program)

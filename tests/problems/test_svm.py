@@ -1,7 +1,6 @@
 """The six formulations: their links, their known answers, and bad input."""
 
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -39,7 +38,7 @@ def tuned(name, **arguments):
 
 def general(name, **arguments):
     """By a back end that knows nothing of the links between the formulations."""
-    solution = ck.solve(replace(get(name, **arguments), solver=None))
+    solution = ck.solve(get(name, **arguments), "clarabel")
     assert solution.status == "optimal"
     return solution
 
