@@ -51,11 +51,13 @@ class Case:
     @cached_property
     def regular(self) -> bool:
         """Whether Slater's theorem applies."""
-        return bool(convexity(self.problem)[0] and slater(self.problem))
+        return bool(not self.problem.integers and convexity(self.problem)[0] and slater(self.problem))
 
     @cached_property
     def points(self) -> list[Point]:
         """Random points that are feasible, but for a solver's noise."""
+        if self.problem.integers:  # a pull towards a random point is quadratic, which no back end takes
+            return [self.solution.primal or {}] * (self.solution.status in ("optimal", "feasible"))
         constraints = self.problem.constraints.values()
         return [x for x in self._proximal(self.problem) if all(holds(c, x, 1e-6) for c in constraints)]
 
@@ -120,7 +122,12 @@ def closed_form(case: Case) -> None:
         fixed: dict[Expression, Expression] = {
             v: as_expression(price[v.name]) for v in variables_of(L) if v.name in price
         }
-        least = refutation(sign * g, sign * substitute(L, fixed), problem.variables.values(), case.points[0])
+        priced, variables = sign * substitute(L, fixed), tuple(problem.variables.values())
+        if problem.integers:
+            found = ck.solve(Statement("minimize", priced, {}, variables).problem()).value
+            least = None if found is None or close(sign * g, found, SOLVED) else found
+        else:
+            least = refutation(sign * g, priced, variables, case.points[0])
         if least is not None:
             raise Broken(f"g = {shown(g)} at {shown(price)}, but a solver finds {shown(sign * least)}")
 

@@ -32,7 +32,9 @@ IRREGULAR = {"textbook.partition"} | {
 @pytest.mark.parametrize("name", NAMES)
 def test_a_registered_problem_obeys_the_laws(name):
     verdicts = assert_problem_laws(name).verdicts
-    if name not in IRREGULAR:
+    if name.startswith("integer."):
+        assert verdicts["weak_duality"].holds and verdicts["closed_form"].holds
+    elif name not in IRREGULAR:
         laws = "weak_duality", "closed_form", "printed_domain", "strong_duality", "recovery"
         assert all(verdicts[law].holds for law in laws)
 
@@ -51,7 +53,7 @@ def test_the_dual_derived_without_data_is_right_once_data_is_put_in(name):
     """Dual.bind derives afresh, so this binds the formulas as they were printed."""
     problem, printed = ck.problems.example(name), ck.dual(ck.problems.get(name)).derivation.problem
     dual = printed.bind(**{key: problem.parameters[key].value for key in printed.parameters})
-    assert ck.solve(dual).value == pytest.approx(ck.solve(problem).value, rel=1e-6)
+    assert ck.solve(dual).value == pytest.approx(ck.solve(problem.continuous()).value, rel=1e-6)
 
 
 def solved(name, **arguments):
