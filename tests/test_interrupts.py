@@ -12,11 +12,14 @@ import highspy
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from flint import fmpq
 
 import convexkit as ck
 from convexkit import deadline
 from convexkit.backends import clarabel, conic
 from convexkit.interrupts import in_process, in_thread, lingering
+from convexkit.proofs.verifier import numbers
+from convexkit.proofs.verifier.semidefinite import is_semidefinite
 
 FOREVER = 600  # seconds
 
@@ -149,3 +152,12 @@ def test_cones_that_another_process_made_give_the_same_answer(monkeypatch):
     x = ck.Variable("x", 2)
     solution = ck.solve(ck.minimize(ck.norm(x), {"total": ck.sum(x) >= 2}))
     assert calls and (solution.value, solution.dual["total"]) == pytest.approx((2**0.5, 0.5**0.5))
+
+
+@pytest.mark.slow
+def test_eliminations_that_another_process_made_give_the_same_proof(monkeypatch):
+    monkeypatch.setattr(numbers, "LONG", 0)
+    x, A = ck.Variable("x", 3), np.array([[2.0, 3, 5], [7, 2, 3], [3, 5, 2]])
+    assert ck.prove(ck.minimize(ck.sum(A @ x), [A @ x >= 1])).lower == 3
+    singular = np.array([[fmpq(a * b) for a in (1, 2, 3)] for b in (1, 2, 3)])
+    assert is_semidefinite(*np.indices((3, 3)).reshape(2, 9), singular.ravel())

@@ -1,7 +1,10 @@
 """Inside someone else's program, convexkit leaves nothing changed and needs nothing undeclared."""
 
 import ast
+import os
 import re
+import shutil
+import subprocess
 import sys
 import tomllib
 import warnings
@@ -78,6 +81,30 @@ def test_settings_of_the_process_are_changed_in_one_place(pattern, allowed):
     assert {
         name.removeprefix("convexkit/") for name, text in SOURCES.items() if re.search(pattern, text)
     } == allowed
+
+
+@pytest.mark.slow
+def test_a_fit_needs_no_folder_that_can_be_written(tmp_path):
+    """A file stands wherever Numba would make a folder, which stops even root."""
+    shutil.copytree(ROOT / "convexkit", tmp_path / "convexkit", ignore=shutil.ignore_patterns("__pycache__"))
+    for package in tmp_path.glob("convexkit/**/__init__.py"):
+        (package.parent / "__pycache__").touch()
+    (home := tmp_path / "home").touch()
+    compiled = [
+        name[:-3].replace("/", ".") for name, text in SOURCES.items() if re.search("numba|@compiled", text)
+    ]
+    script = f"""
+from convexkit.svm import SVC
+print(SVC().fit([[0], [1]], ["a", "b"]).predict([[0.9]])[0])
+import {", ".join(compiled)}
+assert convexkit.__file__.startswith({str(tmp_path)!r})
+"""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(("NUMBA", "XDG"))}
+    environment |= {"HOME": str(home), "PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert (done.stdout, done.stderr) == ("b\n", "")
 
 
 def test_whatever_is_imported_is_declared_with_a_lower_bound():

@@ -12,7 +12,7 @@ from flint import fmpz, fmpz_mat, nmod_mat
 from convexkit import deadline
 from convexkit.proofs.search.lifting import Lifting, Row
 from convexkit.proofs.search.sparse import Sparse
-from convexkit.proofs.verifier.numbers import common_denominator, zeros
+from convexkit.proofs.verifier.numbers import common_denominator, in_flint, zeros
 
 DENSE = 0.05  # the share of nonzeros from which sparsity gains nothing
 WORD_PRIME = 2**61 - 1
@@ -109,21 +109,28 @@ class _Dense:
             A[i, list(row)] = np.array(list(row.values()), object)
         self.columns = _independent_columns(A)
         self.rows = _independent_columns(A[:, self.columns].T)
-        self.width, self.square = width, fmpz_mat(A[np.ix_(self.rows, self.columns)].tolist())
+        self.width, self.square = width, A[np.ix_(self.rows, self.columns)].tolist()
         self.bits = max(value.bit_length() for row in matrix for value in row.values())
 
     def solve(self, b: list[fmpz]) -> tuple[list[fmpz], fmpz]:
-        if deadline.enforce() < 2e-10 * self.bits * len(self.rows) ** 3:
-            raise deadline.OutOfTime  # FLINT cannot be interrupted, so it is not started
-        solution: Any = self.square.solve(fmpz_mat([[b[i]] for i in self.rows]))
-        found, denominator = solution.numer_denom()
+        seconds = 2e-10 * self.bits * len(self.rows) ** 3
+        found, denominator = in_flint(seconds, _solved, self.square, [[b[i]] for i in self.rows])
         x = np.zeros(self.width, object)
-        x[self.columns] = np.array(found.entries(), object)
+        x[self.columns] = np.array(found, object)
         return list(x), denominator
 
 
+def _solved(A: list[list[fmpz]], b: list[list[fmpz]]) -> tuple[list[fmpz], fmpz]:
+    solution: Any = fmpz_mat(A).solve(fmpz_mat(b))
+    numerators, denominator = solution.numer_denom()
+    return numerators.entries(), denominator
+
+
 def _independent_columns(A: np.ndarray) -> list[int]:
-    deadline.enforce()
+    return in_flint(1e-9 * A.size * min(A.shape), _pivots, A)
+
+
+def _pivots(A: np.ndarray) -> list[int]:
     echelon, rank = nmod_mat(fmpz_mat(A.tolist()), WORD_PRIME).rref()
     columns: list[int] = []
     for j in range(A.shape[1]):

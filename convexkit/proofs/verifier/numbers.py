@@ -17,12 +17,14 @@ import numpy as np
 from flint import arb, ctx, fmpq, fmpq_mat, fmpz
 
 from convexkit import deadline
+from convexkit.interrupts import in_process
 
 Number = Any  # fmpq or arb
 ZERO: Number = fmpq(0)
 ONE: Number = fmpq(1)
 PRECISION = 128  # bits of a ball's midpoint
 MAX_ELIMINATION = 500_000  # bits
+LONG = 0.7  # seconds
 BATCH = 10_000  # operations between two looks at the clock
 _HUGE, _TINY = arb(2) ** 10_000, arb(2) ** -10_000  # beyond these, a short ball is an enormous rational
 
@@ -127,6 +129,15 @@ def rational_matrix(A: np.ndarray) -> fmpq_mat:
     if sum(max(value.height_bits() for value in row) for row in A) > MAX_ELIMINATION:
         raise Unproved("the numbers in a matrix are too long for an exact elimination")
     return fmpq_mat(A.tolist())
+
+
+def in_flint(seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
+    """FLINT hears neither the deadline nor Ctrl-C, so a call that may take long gets a process of its own."""
+    deadline.enforce()
+    try:
+        return function(*arguments) if seconds < LONG else in_process(function, *arguments)
+    except ChildProcessError as error:
+        raise Unproved(str(error)) from None
 
 
 def clearing_factor(values: np.ndarray) -> fmpz:

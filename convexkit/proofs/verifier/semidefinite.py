@@ -8,7 +8,7 @@ from flint import fmpq, fmpq_mat, fmpz_mat
 from scipy.sparse.csgraph import connected_components
 
 from convexkit import deadline
-from convexkit.proofs.verifier.numbers import ends, rational_matrix, sums, zeros
+from convexkit.proofs.verifier.numbers import ends, in_flint, rational_matrix, sums, zeros
 
 
 def is_semidefinite(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> bool:
@@ -45,8 +45,7 @@ def _semidefinite(A: np.ndarray) -> bool:
     if _is_refuted(A):
         return False
     # If the columns S are a basis of all columns, then A = CᵀA[S,S]C, and A[S,S] is not singular.
-    echelon, rank = rational_matrix(A).rref()
-    S = np.array(echelon.tolist(), object)[:rank].astype(bool).argmax(axis=1)
+    S = in_flint(_seconds(A), _basis, A)
     return _definite(A[np.ix_(S, S)])
 
 
@@ -60,8 +59,22 @@ def _definite(A: np.ndarray) -> bool:
     k = len(A) // 2
     if not _definite(A[:k, :k]):
         return False
+    return _definite(in_flint(_seconds(A), _schur_complement, A, k))
+
+
+def _basis(A: np.ndarray) -> np.ndarray:
+    echelon, rank = rational_matrix(A).rref()
+    return np.array(echelon.tolist(), object)[:rank].astype(bool).argmax(axis=1)
+
+
+def _schur_complement(A: np.ndarray, k: int) -> np.ndarray:
     P, B, C = (fmpq_mat(part.tolist()) for part in (A[:k, :k], A[:k, k:], A[k:, k:]))
-    return _definite(np.array((C - B.transpose() * P.solve(B)).tolist(), object))
+    return np.array((C - B.transpose() * P.solve(B)).tolist(), object)
+
+
+def _seconds(A: np.ndarray) -> float:
+    """A rough time for an elimination: n³ products of numbers that grow to the sum of the rows' lengths."""
+    return 5e-10 * len(A) ** 3 * (sum(max(v.height_bits() for v in row) for row in A) / 64) ** 1.5
 
 
 def _is_refuted(A: np.ndarray) -> bool:
