@@ -10,7 +10,8 @@ PAGE = Path(__file__).with_suffix(".md")
 HEAD = """# Gallery
 
 Each registered problem beside the dual that `ck.dual` derives from it, with no data. A name in brackets is
-a constraint's multiplier, ∘ is the entrywise product, and u₁ is the multiplier of an atom's argument.
+a constraint's multiplier, and u₁ is the multiplier of an atom's argument.
+[The notation](printing.md#notation) has a page of its own.
 `convexkit dual NAME` shows the steps, and `convexkit solve NAME` solves the problem on sample data.
 `python docs/gallery.py` writes this page.
 """
