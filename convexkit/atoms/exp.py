@@ -58,8 +58,8 @@ class Exp(Atom):
             factors = term.args if isinstance(term, Multiply) else [term]
             if (log := next((f for f in reversed(factors) if isinstance(f, atoms.Log)), None)) is None:
                 return [self], []
-            p = Multiply(*(f for f in factors if f is not log)) if len(factors) > 1 else Number(1)
-            p = p.args[0] if len(p.args) == 1 else p
+            rest = [f for f in factors if f is not log] or [Number(1)]
+            p = Multiply(*rest) if len(rest) > 1 else rest[0]
             powers[log.key] = Raised(*log.args, powers[log.key].args[1] + p if log.key in powers else p)
         plain = all(isinstance(power.args[1], Number) for power in powers.values())
         return [self] if plain else list(powers.values()), []

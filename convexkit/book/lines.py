@@ -52,7 +52,8 @@ def set_out(page: Page, printer: Printer) -> list[tuple[str, str]]:
         groups[id(chain) if i is None else (i, data, *(link.op for link in chain.links), family)].append(
             chain
         )
-    lines, order = [], page.rows.rank if page.rows else {v: i for i, v in enumerate(page.variables)}
+    lines: list[tuple[str, str]] = []
+    order = page.rows.rank if page.rows else {v: i for i, v in enumerate(page.variables)}
     for group in groups.values():
         group.sort(key=lambda chain: order.get(chain.sides[chain.bounded or 0], 0))  # type: ignore[call-overload]
         for part in _fitting(group):

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from convexkit.analysis.terms import ZERO
 from convexkit.book import lines
+from convexkit.book.letters import symbols_of
 from convexkit.book.plainer import arranged, neatened, shorter, with_logs_split
 from convexkit.book.redundancy import essential
 from convexkit.book.regions import by_regions, with_entries_placed
 from convexkit.book.spelling import Spelling, TooLong, fits_in_rows
-from convexkit.expressions import Atom, Constant, Constraint, Expression, Number, Variable, fold, walk
+from convexkit.expressions import Atom, Constraint, Expression, Number, Variable, walk
 from convexkit.expressions.condition import Condition
-from convexkit.expressions.layout import MAX_LINES, integrality, table
-from convexkit.expressions.legend import OBJECTIVE, Symbol, legend, symbols_for, with_symbol
-from convexkit.expressions.notation import Written
+from convexkit.expressions.layout import MAX_LINES, integrality, table, under
+from convexkit.expressions.legend import OBJECTIVE, Symbol, legend, symbols_for
 from convexkit.expressions.printing import Printer
-from convexkit.expressions.prose import Line
 
 if TYPE_CHECKING:
     from convexkit.problem import Problem
@@ -43,14 +41,13 @@ class Page:
         conditions = lines.set_out(self, printer)
         conditions += [(integrality(v).written(latex), "") for v in self.variables if v.integer]
         if omitted := self.omitted + len(conditions[MAX_LINES:]):
-            conditions[MAX_LINES:] = [(Line(f"and {omitted:,} more").written(latex), "")]
-        notes = [*legend(printer, self.is_dual), *(self.rows.legend(self, printer) if self.rows else ())]
-        below = [
-            *_under("subject to" if sense else "where", conditions),
-            *_under("with", [(n, "") for n in notes]),
-        ]
+            conditions[MAX_LINES:] = [(printer.words(f"and {omitted:,} more"), "")]
+        notes = legend(printer, self.is_dual)
+        if self.rows:
+            notes += self.rows.legend(printer, [v.name for v in self.variables] if self.is_dual else None)
+        below = [*under("subject to" if sense else "where", conditions), *under("with", notes)]
         if sense:
-            return table([*_under(sense, [(line, "") for line in formula]), *below], latex)
+            return table([*under(sense, formula), *below], latex)
         parts = [*formula, table(below, latex)] if below else formula
         if latex and len(parts) > 1:
             return r"\begin{aligned}&" + r" \\ &".join(parts) + r"\end{aligned}"
@@ -77,7 +74,7 @@ def primal_page(problem: Problem) -> Page:
             rows = Spelling(problem)
             spelt = [row for c in given + signs for row in rows.of(c)]
             return rows.checked(Page(rows.scalar(problem.objective), spelt, variables, rows=rows))
-    return Page(problem.objective, given + signs, variables, _symbols(problem), omitted=omitted)
+    return Page(problem.objective, given + signs, variables, symbols_of(problem), omitted=omitted)
 
 
 def dual_page(
@@ -106,58 +103,9 @@ def dual_page(
     objective, conditions = _tidy(objective, parts, {v: i for i, v in enumerate(variables)})
     taken = [*primal.variables, *primal.parameters, *primal.constraints]
     places = {OBJECTIVE: [objective, *(root for c in conditions for root in c.roots)]}
-    return Page(objective, conditions, variables, symbols_for(places, taken, _symbols(primal)), is_dual=True)
-
-
-def listing(problem: Problem, groups: Mapping[str, Sequence[Written]], latex: bool) -> str:
-    """Titled groups of formulas in the problem's variables and multipliers, such as its KKT conditions."""
-    if fits_in_rows(problem) and all(isinstance(f, Condition) for group in groups.values() for f in group):
-        with suppress(TooLong):
-            rows = Spelling(problem)
-            spelt = {title: [row for c in group for row in rows.of(c)] for title, group in groups.items()}  # type: ignore[arg-type]
-            page = rows.checked(Page(ZERO, [c for group in spelt.values() for c in group], [], rows=rows))
-            printer = Printer(latex, decimal=lines.in_decimals(page))
-            set_out = {
-                title: lines.set_out(replace(page, conditions=group), printer)
-                for title, group in spelt.items()
-            }
-            return _titled(
-                {t: [*dict.fromkeys(text for text, _ in g)] for t, g in set_out.items()},
-                rows.legend(page, printer),
-                latex,
-            )
-    printer = Printer(latex, _symbols(problem))
-    for root in (root for roots in _places(problem).values() for root in roots) if printer.symbols else ():
-        printer.show(root)
-    texts = {
-        title: [f.written(latex) for f in group[:MAX_LINES]] + [""] * len(group[MAX_LINES:])
-        for title, group in groups.items()
-    }
-    return _titled(texts, legend(printer), latex)
-
-
-def _titled(groups: Mapping[str, list[str]], notes: list[str], latex: bool) -> str:
-    rows = []
-    for title, texts in groups.items():
-        more = [Line(f"and {len(texts) - MAX_LINES} more").written(latex)] * (len(texts) > MAX_LINES)
-        rows += _under(
-            title, [(text, "") for text in texts[:MAX_LINES] + more or [Line("none").written(latex)]]
-        )
-    return table(rows + _under("with", [(note, "") for note in notes]), latex)
-
-
-def named(problem: Problem) -> Problem:
-    """The problem with a letter on each array that has no name, so that all that follows from it has too."""
-    if not (symbols := _symbols(problem)):
-        return problem
-
-    def lettered(node: Expression, args: list[Expression]) -> Expression:
-        fresh = isinstance(node, Constant) and node.key in symbols
-        return with_symbol(node, symbols[node.key]) if fresh else node.rebuild(args)
-
-    new = fold(lettered, *(root for roots in _places(problem).values() for root in roots))
-    constraints = {name: c.with_sides(new[c.lhs], new[c.rhs]) for name, c in problem.constraints.items()}
-    return replace(problem, objective=new[problem.objective], constraints=constraints)
+    return Page(
+        objective, conditions, variables, symbols_for(places, taken, symbols_of(primal)), is_dual=True
+    )
 
 
 def _tidy(
@@ -171,19 +119,5 @@ def _tidy(
     return neat(shorter(objective, with_logs_split(objective))), [c.mapped(neat) for c in kept]
 
 
-def _places(problem: Problem) -> dict[str, list[Expression]]:
-    return {OBJECTIVE: [problem.objective]} | {
-        name: [c.lhs, c.rhs] for name, c in problem.constraints.items()
-    }
-
-
-def _symbols(problem: Problem) -> dict[bytes, Symbol]:
-    return symbols_for(_places(problem), [*problem.variables, *problem.parameters])
-
-
 def _signs(variables: Iterable[Variable]) -> list[Condition]:
     return [Condition(v, ">" if v.positive else ">=", Number(0)) for v in variables if v.nonneg]
-
-
-def _under(word: str, rows: list[tuple[str, str]]) -> list[tuple[str, str, str]]:
-    return [("" if i else word, *row) for i, row in enumerate(rows)]

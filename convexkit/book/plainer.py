@@ -101,10 +101,10 @@ def _powers(z: Expression, p: Any = 1) -> dict[Expression, Any]:
     found: Counter[Expression] = Counter()
     for half, sign in zip(halves(z), (1, -1), strict=True):
         for factor in half:
-            raised = isinstance(factor, Raised) and isinstance(factor.args[1], Number)
-            found.update(
-                _powers(factor.args[0], sign * p * factor.args[1].number) if raised else {factor: sign * p}
-            )  # type: ignore[attr-defined]
+            if isinstance(factor, Raised) and isinstance(exponent := factor.args[1], Number):
+                found.update(_powers(factor.args[0], sign * p * exponent.number))
+            else:
+                found[factor] += sign * p
     return found
 
 

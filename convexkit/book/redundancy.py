@@ -11,11 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 from convexkit import atoms
 from convexkit.analysis.algebra import simplify
 from convexkit.analysis.terms import ZERO, factors_of, is_total, split, terms_of, variables_in
-from convexkit.expressions import Expression, Number, Variable, is_bound, signs, spectrum
+from convexkit.expressions import Atom, Expression, Number, Variable, is_bound, signs, spectrum
 from convexkit.expressions.condition import Condition
 
 COMPARED = 60  # the other conditions against which one is tried
@@ -51,11 +52,10 @@ def essential(conditions: list[Condition], keep_rows: bool) -> list[Condition]:
     With `keep_rows`, so does a row in several unknowns: the dual of an LP has one for each primal variable.
     """
     rows = [Row.of(c) for c in conditions if not _plainly_true(c)]
-    rows = [row if row.condition.when is None else _decided(row, rows) for row in rows]
     unique: dict[object, Row] = {}
-    for row in filter(None, rows):
+    for row in filter(None, (row if row.condition.when is None else _decided(row, rows) for row in rows)):
         unique.setdefault(str(row.condition) if row.condition.when or not row.terms else _key(row), row)
-    kept, unsigned = dict.fromkeys(unique.values()), set[Expression]()
+    kept, unsigned = dict.fromkeys(unique.values()), set[Expression | None]()
     holding: dict[bytes, list[Row]] = defaultdict(list)
     for row in kept:
         for key in (key for key, z in row.terms.items() if z.degree and not row.condition.when):
@@ -132,14 +132,8 @@ def _signs(stated: Callable[[Expression], Iterable[Row]], unsigned: set[Expressi
     """A term's sign, by the conditions on it alone and by its form. The form may rest on a declared sign."""
 
     def sign(z: Expression) -> signs.Sign:
-        trusted = is_total(z) and unsigned.isdisjoint(variables_in(z))
-        found = (
-            z.sign
-            if trusted
-            else signs.NONNEG
-            if getattr(z, "even", False) and is_total(z) and z.nonneg
-            else signs.ANY
-        )
+        trusted = unsigned.isdisjoint(variables_in(z)) or (isinstance(z, Atom) and z.even)
+        found = z.sign if trusted and is_total(z) else signs.ANY
         for row in (row for row in stated(z) if row.signed is not None):
             side = -1 if row.numbers[z.key] > 0 else 1
             found &= {side} if row.condition.strict else {0, side}
@@ -168,6 +162,8 @@ def _follows(row: Row, others: list[Row], known: Signs) -> bool:
 
 def _implies(premise: Row | None, row: Row, known: Signs) -> bool:
     b, terms = (premise.numbers, premise.terms | row.terms) if premise else ({}, row.terms)
+    low: Any
+    high: Any
     low, high = -math.inf if premise and premise.condition.op == "==" else 0, math.inf
     parts = [(row.numbers.get(key, 0), b.get(key, 0), known(z)) for key, z in terms.items()]
     for p, q in ((s * a, s * b) for a, b, sign in parts for s in sign if s):  # p − tq ≤ 0

@@ -64,7 +64,7 @@ def _within(node: Expression, at: Box) -> Expression:
     if (
         isinstance(node, Scatter)
         and (placed := box(node)) is not None
-        and is_known(placed_ends(placed, node))
+        and all(map(_is_fixed, placed, node.shape))
     ):
         inside = []
         for k, where, dim in zip(at, placed, node.shape, strict=True):
@@ -93,13 +93,9 @@ def _within(node: Expression, at: Box) -> Expression:
     )
 
 
-def placed_ends(placed: Box, node: Expression) -> tuple[Any, ...]:
-    return tuple(
-        end
-        for k, dim in zip(placed, node.shape, strict=True)
-        if k != slice(0, dim)
-        for end in ((k.start, k.stop) if isinstance(k, slice) else (k,))
-    )
+def _is_fixed(k: Any, dim: Any) -> bool:
+    """Whether it is the whole axis, or a part whose ends are numbers."""
+    return k == slice(0, dim) or is_known((k.start, k.stop) if isinstance(k, slice) else (k,))
 
 
 def _is_block(at: Box) -> bool:

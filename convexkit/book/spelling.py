@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import math
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,6 +14,7 @@ import sympy
 from convexkit.analysis.algebra import add, simplify
 from convexkit.analysis.terms import ZERO, split, terms_of
 from convexkit.atoms.functions import hstack
+from convexkit.book.entries import Entries, array_of
 from convexkit.book.plainer import multiplied_out, neatened, shorter
 from convexkit.errors import InputError
 from convexkit.expressions import (
@@ -41,9 +38,8 @@ from convexkit.expressions import (
     walk,
 )
 from convexkit.expressions.condition import Condition
-from convexkit.expressions.indices import Array, mark
+from convexkit.expressions.indices import Array
 from convexkit.expressions.matrices import plain_array
-from convexkit.expressions.printing import Printer
 from convexkit.expressions.shapes import is_known
 from convexkit.expressions.symbolic import from_sympy
 from convexkit.expressions.values import dense
@@ -83,88 +79,16 @@ def fits_in_rows(problem: Problem, derived: Iterable[Expression] = ()) -> bool:
     return short and (bool(arrays) or any(isinstance(node, Index | Concatenate) for node in nodes))
 
 
-class Spelling:
-    """The entries of a problem's variables and multipliers, and its formulas in terms of them.
-
-    The vectors lambda_1, lambda_2, … are numbered straight through, as λ₁, λ₂, λ₃, …
-    """
+class Spelling(Entries):
+    """Formulas in terms of the entries. Each is an array of scalar formulas."""
 
     def __init__(self, primal: Problem, multipliers: Iterable[Variable] = ()) -> None:
-        prices = {name: c.cone.multiplier(name, c.shape) for name, c in primal.constraints.items()}
-        variables = {**primal.variables, **prices, **{m.name: m for m in multipliers}}
-        self.entries: dict[str, np.ndarray] = {}
-        self.wholes: dict[str, Variable] = {}  # a matrix that is printed whole
-        self.renumbered: list[str] = []
-        counters: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
-        generated = {
-            name: found[1] for name in variables if (found := re.fullmatch(r"(lambda|nu|u)_\d+", name))
-        }
-        spread = {
-            stem
-            for name, stem in generated.items()
-            if variables[name].shape and not variables[name].symmetric
-        }
-        for name, v in variables.items():
-            labels = primal.labels(name) if name in prices or name in primal.variables else None
-            if generated.get(name) in spread and not labels and name not in primal.variables:
-                self._number(v, generated[name], counters[generated[name]])
-            else:
-                self._subscript(v, name, labels)
-        self.rank = {e: i for i, e in enumerate(e for array in self.entries.values() for e in array.flat)}
+        super().__init__(primal, multipliers)
         scalars = [*self.rank, *primal.parameters.values()]
         if len({notation.symbol(z.name, False) for z in scalars}) < len(scalars):
             raise TooLong  # x[0] and x1 would both be x₁
         self.given = {node.key for node in walk(*primal.expressions)}
         self.spelt: dict[Expression, np.ndarray] = {}
-
-    def _number(self, v: Variable, stem: str, counter: Iterator[int]) -> None:
-        if v.symmetric:
-            self._subscript(v, f"{stem}_{next(counter)}", None)
-        else:
-            self.entries[v.name] = _array(
-                [_like(v, f"{stem}_{next(counter)}") for _ in range(v.size)], v.dims
-            )
-        self.renumbered += [v.name] * (
-            self.wholes.get(v.name, self.entries[v.name].flat[-1]).name != v.name or v.ndim == 1
-        )
-
-    def _subscript(self, v: Variable, name: str, labels: Any) -> None:
-        made: dict[tuple[int, ...], Expression] = {}
-        for at in np.ndindex(v.dims):
-            marks = [mark(k, labels=labels and labels[axis]) for axis, k in enumerate(at)]
-            marks = ["".join(marks)] if name[-1].isdigit() and v.symmetric else marks
-            twin = made.get(at[::-1]) if v.symmetric else None
-            made[at] = (
-                twin
-                if twin is not None
-                else _like(v, notation.marked(f"{name}{list(at)}", name, marks))
-                if at
-                else v
-            )
-        self.entries[v.name] = _array(list(made.values()), v.dims)
-        if v.ndim == 2:
-            self.wholes[v.name] = v if name == v.name else Variable(name, v.shape, symmetric=True)
-
-    def parts(self, name: str) -> list[Variable]:
-        return [self.wholes[name]] if name in self.wholes else list(self.entries[name].flat)
-
-    def point(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        point = {whole.name: values[name] for name, whole in self.wholes.items() if name in values}
-        for name in self.entries.keys() & values.keys():
-            point |= {e.name: x for e, x in zip(self.entries[name].flat, np.ravel(values[name]), strict=True)}
-        return point
-
-    def legend(self, page: Page, printer: Printer) -> list[str]:
-        """Which of the printed multipliers make up each one of the problem."""
-        names = {v.name for v in page.variables} if page.is_dual else self.entries
-        parts = []
-        for name in (name for name in self.renumbered if name in names):
-            text = printer.listed([printer.show(e).text for e in self.parts(name)])
-            whole = name in self.wholes or not self.entries[name].shape
-            parts.append(f"{printer.words(name)} = {text if whole else f'({text})'}")
-        return [
-            (r",\quad " if printer.latex else ",  ").join(parts[i : i + 4]) for i in range(0, len(parts), 4)
-        ]
 
     def checked(self, page: Page) -> Page:
         """The page, unless spelling out has made long formulas or long numbers."""
@@ -172,15 +96,13 @@ class Spelling:
         for root in (root for root in roots if root.degree > 1 or root.shape):
             if len(root.written(False)) > (WIDTH * root.dims[0] // 2 if root.shape else WIDTH):
                 raise TooLong
-        long = (
-            node for node in walk(*roots) if isinstance(node, Number) and not numerals.is_neat(node.number)
-        )
-        if any(node.key not in self.given and math.isfinite(node.number) for node in long):
+        made = (node for node in walk(*roots) if isinstance(node, Number) and node.key not in self.given)
+        if not all(numerals.is_neat(node.number) for node in made):
             raise TooLong
         return page
 
     def scalar(self, node: Expression) -> Expression:
-        return neatened(self._of(node)[()], self.rank) if _has_arrays(node) else node
+        return neatened(self._of(node).item(), self.rank) if _has_arrays(node) else node
 
     def objective(self, node: Expression) -> Expression:
         """A dual's: its linear terms, then the others, then the number."""
@@ -228,7 +150,7 @@ class Spelling:
         entries = self._of(node)
         if node.ndim == 2:
             return Array(*map(simplify, entries.flat), shape=node.shape)
-        return hstack(map(simplify, entries)) if node.shape else entries[()]
+        return hstack(map(simplify, entries)) if node.shape else entries.item()
 
     def _of(self, root: Expression) -> np.ndarray:
         for node in walk(root, into=lambda node: node not in self.spelt):
@@ -242,42 +164,38 @@ class Spelling:
         if node.shape and isinstance(node, Constant | Inverse) and is_bound(node):
             if not all(map(numerals.is_neat, (value := dense(node.value)).flat)):
                 raise TooLong
-            return _array([Number(numerals.meant(x)) for x in value.flat], node.dims)
+            return array_of(
+                [Number(numerals.meant(x) if np.isfinite(x) else x) for x in value.flat], node.dims
+            )
         if not node.shape and not any(arg.shape for arg in node.args):
-            return _array([node.rebuild([arg[()] for arg in args])], ())
+            return array_of([node.rebuild([arg.item() for arg in args])], ())
         if node.costly or isinstance(node, Parameter):
             raise TooLong
-        (z, *others) = node.args
-        if (
-            not node.shape
-            and not others
-            and isinstance(z, Variable)
-            and z.size > FEW
-            and not isinstance(node, Index)
-        ):
-            return _array([node], ())
+        of_variable = len(args) == 1 and isinstance(node.args[0], Variable) and not isinstance(node, Index)
+        if of_variable and not node.shape and args[0].size > FEW:
+            return array_of([node], ())
         if isinstance(node, LinearMap):
             cells = np.concatenate([arg.ravel() for arg in args])
             picks = sp.hstack([node.partial(i) for i in range(len(args))]).toarray()
-            return _array([_sum(cells[row != 0]) for row in picks], node.dims)
+            return array_of([_sum(cells[row != 0]) for row in picks], node.dims)
         if isinstance(node, MatMul):
             a, b = np.atleast_2d(args[0]), args[1].reshape(len(args[1]), -1)
-            return _array([_sum(row * column) for row in a for column in b.T], node.dims)
+            return array_of([_sum(row * column) for row in a for column in b.T], node.dims)
         if node.broadcasts:
             made = [node.rebuild(list(cells)) for cells in np.broadcast(*args)]
-            return _array([simplify(z) if z.is_affine else z for z in made], node.dims)
+            return array_of([simplify(z) if z.is_affine else z for z in made], node.dims)
         return self._atom(node, args)
 
     def _atom(self, node: Expression, args: list[np.ndarray]) -> np.ndarray:
         """By its own formula in scalars, unless it is shorter on whole arrays."""
-        ways = [] if node.shape else [_array([node.rebuild([*map(self._whole, node.args)])], ())]
+        ways = [] if node.shape else [array_of([node.rebuild([*map(self._whole, node.args)])], ())]
         matrices = [
             a for a, z in zip(args, node.args, strict=True) if a.ndim == 2 and z.degree and not node.shape
         ]
         if isinstance(node, Atom) and args[0].size <= 2 * FEW and all(map(_is_diagonal, matrices)):
             with suppress(InputError, NotImplementedError):
                 formula = _by_formula(node, args)
-                if node.degree == 2 or not ways or len(str(formula[()])) < 2 * len(str(ways[0][()])):
+                if node.degree == 2 or not ways or len(f"{formula.item()}") < 2 * len(f"{ways[0].item()}"):
                     return formula
         if not ways:
             raise TooLong
@@ -295,15 +213,7 @@ def _by_formula(atom: Atom, args: list[np.ndarray]) -> np.ndarray:
 
     formulas = np.ravel(atom.symbolic(*map(np.vectorize(stand_in, [object]), args)))
     made = [from_sympy(sympy.expand(f) if atom.degree == 2 else f) for f in map(sympy.sympify, formulas)]
-    return _array([substitute(z, {v: cells[v.origin] for v in variables_of(z)}) for z in made], atom.dims)
-
-
-def _array(cells: list[Any], dims: tuple[int, ...]) -> np.ndarray:
-    return np.fromiter(cells, object, len(cells)).reshape(dims)
-
-
-def _like(v: Variable, name: str) -> Variable:
-    return Variable(name, nonneg=v.nonneg, positive=v.positive)
+    return array_of([substitute(z, {v: cells[v.origin] for v in variables_of(z)}) for z in made], atom.dims)
 
 
 def _sum(cells: Iterable[Expression]) -> Expression:

@@ -44,7 +44,8 @@ def halves(node: Expression) -> tuple[Factors, Factors]:
         parts = [halves(unspread(arg, node)) for arg in node.args]
     elif isinstance(node, Atom):
         above, below = node.fraction()
-        parts = [([z], []) if z is node else halves(z) for z in above] + [halves(z)[::-1] for z in below]
+        parts = [([z], []) if z is node else halves(z) for z in above]
+        parts += [(bottom, top) for top, bottom in map(halves, below)]
     else:
         return [node], []
     return [z for above, _ in parts for z in above], [z for _, below in parts for z in below]

@@ -1,5 +1,7 @@
 """Lines of formulas, set in columns."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from convexkit.expressions import notation
@@ -14,6 +16,12 @@ def integrality(v: Variable) -> Line:
     within = (" ∈ {0, 1}", r"\in \{0, 1\}") if v.boolean else (" ∈ ℤ", r"\in \mathbf{Z}")
     some = not np.all(v.integral)
     return Line(v, within, *[f" in {np.count_nonzero(v.integral)} of {np.size(v.integral)} entries"] * some)
+
+
+def under(word: str, lines: Iterable[str | tuple[str, str]]) -> list[tuple[str, str, str]]:
+    """Rows for `table`, with the word before the first. A line may have a remark."""
+    pairs = ((line, "") if isinstance(line, str) else line for line in lines)
+    return [("" if i else word, *pair) for i, pair in enumerate(pairs)]
 
 
 def table(rows: list[tuple[str, str, str]], latex: bool) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain, count
+from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from convexkit.expressions import notation, numerals
@@ -13,7 +13,6 @@ from convexkit.expressions.base import Expression, walk
 from convexkit.expressions.leaves import Constant, Named, Size
 from convexkit.expressions.linear import Index, Reshape, Transpose
 from convexkit.expressions.matrices import plain_array
-from convexkit.expressions.prose import Line
 
 if TYPE_CHECKING:
     from convexkit.expressions.printing import Printer
@@ -60,7 +59,7 @@ def symbols_for(
     found = {key: found[key] for key in owners.values()}  # arrays from two problems may bring one letter
     stems = {notation.parts_of(name)[0] for name in used if isinstance(name, str)}
     stems |= {notation.parts_of(symbol.name)[0] for symbol in found.values()}
-    by_part = defaultdict(list)
+    by_part: dict[str, list[bytes]] = defaultdict(list)
     for key, (part, _) in wanted.items():
         by_part[part] += [key] * (key not in found)
     for part in LETTERS:
@@ -84,10 +83,8 @@ def symbol_of(node: Expression) -> Symbol | None:
 def with_symbol(array: Expression, symbol: Symbol) -> Expression:
     """The same array, which prints as this letter wherever it goes. Its data is shared."""
     twin = object.__new__(type(array))
-    known = {
-        work: result for work, result in array.memo.items() if isinstance(result, frozenset)
-    }  # its spectrum
-    vars(twin).update(vars(array), symbol=symbol, memo=known)
+    spectrum = {work: result for work, result in array.memo.items() if isinstance(result, frozenset)}
+    vars(twin).update(vars(array), symbol=symbol, memo=spectrum)
     return twin
 
 
@@ -124,50 +121,44 @@ def with_legend(roots: Sequence[Expression], latex: bool, write: Callable[[Print
     symbols = symbols_for({OBJECTIVE: roots}) if lettered else {}
     printer = Printer(latex, {key: symbols[key] for key in lettered & symbols.keys()})
     text, notes = write(printer), legend(printer)
-    gap = r",\quad " if latex else ",  "
-    return text + gap + printer.words("with ") + gap.join(notes) if notes else text
+    return text + printer.gap + printer.words("with ") + printer.gap.join(notes) if notes else text
 
 
 def legend(printer: Printer, places: bool = False) -> list[str]:
-    """Lines for the arrays that the printer has named, with `places` one for each place; then its notes."""
-    arrays = list(printer.arrays.values())
+    """The value or the shape of each array that the printer has named, and then its other notes.
+
+    With `places`, the arrays of each constraint have a line that says so.
+    """
+    arrays = sorted(
+        printer.arrays.values(), key=lambda pair: (-pair[0].ndim, len(pair[1].name), pair[1].name)
+    )
     places &= len({symbol.place for _, symbol in arrays}) <= LISTED
-    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for array, symbol in sorted(arrays, key=lambda pair: (-pair[0].ndim, len(pair[1].name), pair[1].name)):
-        text = _value(array, printer) if len(arrays) <= 2 * LISTED else None
-        where = symbol.place if places and text is None else None
-        alike[where, text or _space(array, printer.latex)].append(notation.symbol(symbol.name, printer.latex))  # type: ignore[index]
-    lines: dict[object, list[str]] = defaultdict(list)
-    for (where, text), names in alike.items():
-        valued = text.startswith("=")
-        lines[text if valued and not printer.latex else (where, valued)].append(
-            f"{printer.listed(names)} {text}"
-        )
-    gap = r",\quad " if printer.latex else ",  "
-    return list(
-        chain(
-            (gap.join(parts[: 2 * LISTED]) + _origin(key, printer.latex) for key, parts in lines.items()),
-            (note.written(printer.latex) for note in printer.notes.values()),
-        )
-    )
-
-
-def _origin(key: object, latex: bool) -> str:
-    if not isinstance(key, tuple) or key[0] is None:
-        return ""
-    name = (notation.symbol(key[0], False), notation.symbol(key[0], True))
-    return Line(" from the ", *(["objective"] if key[0] == OBJECTIVE else ["constraint ", name])).written(
-        latex
-    )
+    values: list[str] = []
+    shapes: dict[str | None, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for array, symbol in arrays:
+        letter = notation.symbol(symbol.name, printer.latex)
+        if len(arrays) <= 2 * LISTED and (value := _value(array, printer)):
+            values.append(f"{letter} = {value}")
+        else:
+            shapes[symbol.place if places else None][_space(array, printer.latex)].append(letter)
+    lines = []
+    for place, alike in shapes.items():
+        parts = [f"{printer.listed(letters)} {space}" for space, letters in alike.items()]
+        lines += [printer.gap.join(parts[i : i + LISTED]) for i in range(0, len(parts), LISTED)]
+        if place == OBJECTIVE:
+            lines[-1] += printer.words(" from the objective")
+        elif place is not None:
+            lines[-1] += printer.words(" from the constraint ") + notation.symbol(place, printer.latex)
+    return [*values, *lines, *(note.written(printer.latex) for note in printer.notes.values())]
 
 
 def _value(array: Expression, printer: Printer) -> str | None:
     if not 0 < array.size <= SHOWN or len(type(printer)(False).literal(array).text) > WIDTH * array.ndim**2:
         return None
     if array.ndim == 2:
-        return f"= {printer.literal(array).text}"
+        return printer.literal(array).text
     decimal = any(map(numerals.is_decimal, array.value))
-    return "= (" + ", ".join(printer.number(entry, decimal).text for entry in array.value) + ")"
+    return "(" + ", ".join(printer.number(entry, decimal).text for entry in array.value) + ")"
 
 
 def _space(array: Expression, latex: bool) -> str:

@@ -37,7 +37,7 @@ def is_short(value: Fraction, digits: int = DIGITS) -> bool:
 
 def is_neat(value: Fraction | float) -> bool:
     """Whether it has a short exact form."""
-    return math.isfinite(value) and (is_short(exact := meant(value)) or surd(exact) is not None)
+    return math.isinf(value) or is_short(exact := meant(value)) or surd(exact) is not None
 
 
 def is_decimal(value: Fraction | float) -> bool:

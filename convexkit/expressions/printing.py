@@ -130,7 +130,9 @@ class Printer(Typesetter):
         ratio = numerals.is_ratio(c) or (bool(below) and c.denominator in (2, 4, 8, 16))
         if self.decimal and not below and numerals.ends(c) and (node.is_affine or not in_front):
             product = self.product(abs(c), above, decimal=True)
-        elif self.decimal and c and not numerals.ends(c) and numerals.ends(1 / c):  # u/1.17, not 100u/117
+        elif (
+            self.decimal and abs(c) > 1e-6 and not numerals.ends(c) and numerals.ends(1 / c)
+        ):  # u/1.17, not 100u/117
             product = self.ratio(self.product(1, above), self.product(abs(1 / c), below, decimal=True))
         elif below or (ratio and not in_front and not self.latex):
             top, bottom = (abs(c.numerator), c.denominator) if ratio else (abs(c), 1)
@@ -225,11 +227,13 @@ class Printer(Typesetter):
 
     @show.register(Concatenate)
     def _(self, node: Concatenate) -> Printed:
-        def row(part: Expression) -> list[str]:
-            beside = isinstance(part, Concatenate) and part.options["axis"] == 1
-            return [self.show(block).text for block in (part.args if beside else [part])]
+        def blocks(z: Expression, axis: int) -> list[Expression]:
+            joined = isinstance(z, Concatenate) and z.options["axis"] == axis
+            return [part for arg in z.args for part in blocks(arg, axis)] if joined else [z]
 
-        return self.table([row(part) for part in (node.args if node.options["axis"] == 0 else [node])])
+        if len(node.args) == 1:
+            return self.show(node.args[0])
+        return self.table([[self.show(block).text for block in blocks(row, 1)] for row in blocks(node, 0)])
 
     @show.register(Gram)
     def _(self, node: Gram) -> Printed:

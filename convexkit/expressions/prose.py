@@ -66,7 +66,7 @@ def mathematics(formula: str) -> str:
         inside = mathematics(match[2][1:-1] if match[2].startswith("(") else match[2])
         middle = rf"\sqrt{{{inside}}}" if match[1] == "√" else f"{{}}^{{{inside}}}"
         return mathematics(formula[: match.start()]) + middle + mathematics(formula[match.end() :])
-    parts, marks = [], ""
+    parts, marks = list[str](), ""
     for mark, group in groupby(_PART.findall(re.sub(r"(?<=[pdxλν])\*", "⃰", formula)), _mark):
         if mark:  # a second subscript on one letter needs an empty base
             plain = unicodedata.normalize("NFKC", "".join(group).replace("ᵀ", "⊤").replace("⃰", "*"))

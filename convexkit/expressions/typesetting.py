@@ -56,6 +56,7 @@ class Typesetter:
     def __init__(self, latex: bool) -> None:
         self.latex = latex
         self.minus = "-" if latex else "−"
+        self.gap = r",\quad " if latex else ",  "  # between formulas in a line
 
     def fill(self, templates: tuple[str, str], *parts: Any, level: Level = Level.WHOLE) -> Printed:
         shown = [self.show(part) if isinstance(part, Expression) else part for part in parts]
@@ -126,7 +127,7 @@ class Typesetter:
             return " "
         if right.text[0] == "[" and (left.text[-1].isalpha() or left.text[-1] in "₀₁₂₃₄₅₆₇₈₉"):
             return "" if left.text[-1] == "ᵀ" else "·"  # t[1, 2] would read as an index
-        words = (left.wordy and left.text[-1].isalnum()) or (right.wordy and right.text[0].isalpha())
+        words = (left.wordy and left.text[-1].isalnum()) or (right.wordy and right.text[0].isidentifier())
         return "" if not words else " " if left.text[-1].isdigit() else "·"
 
     def words(self, text: str) -> str:
@@ -154,6 +155,8 @@ class Typesetter:
         ]
 
     def table(self, rows: list[list[str]], vector: bool = False) -> Printed:
+        if all(len(row) == 1 for row in rows):
+            rows = [[cell] for cell in self.abridged([cell for (cell,) in rows], r"\vdots")]
         if self.latex:
             body = r" \\ ".join(" & ".join("{" + cell + "}" for cell in row) for row in rows)
             return self.fill(
