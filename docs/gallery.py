@@ -19,6 +19,7 @@ FAMILIES = {
     "textbook": "Textbook problems",
     "svm": "Support vector machines",
     "learning": "Other learning problems",
+    "integer": "Integer problems",
     "pitfall": "Pitfalls",
 }
 # The arguments that are shown as well as the plain problem.
