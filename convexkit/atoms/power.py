@@ -103,6 +103,8 @@ class Power(Atom):
             z.args[0].positive or (z.whole_line and self.whole_line and min(z.p, self.p) > 0)
         ):
             return power(z.args[0], z.p * self.p)
+        if isinstance(z, Power) and z.even and z.p * self.p == 1:
+            return atoms.Abs(*z.args)
         return self.rebuild(list(z.args)) if self.even and isinstance(z, atoms.Abs) else self
 
     def cvxpy(self, model: Any, *args: Any) -> Any:

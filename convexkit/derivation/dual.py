@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from convexkit.analysis.recognition import recognise
 from convexkit.analysis.terms import ZERO
 from convexkit.book import Page, dual_page, named
 from convexkit.derivation.blocks import blocks_of
-from convexkit.derivation.elimination import optimise_out, tighten
+from convexkit.derivation.elimination import merge, optimise_out, tighten
 from convexkit.derivation.extremum import Infimum
 from convexkit.derivation.infimum import priced_term, take_infimum
 from convexkit.derivation.multipliers import drop_slacks
@@ -125,9 +126,8 @@ def derive(
     if left != sorted(left, reverse=True):  # again, so that the new multipliers that stay are u₁, u₂, ...
         ws = _minimised(problem, priced, solve, ["u" if stays else "v" for stays in left])
     reduced = function = _stage(ws, problem, priced)
-    in_letters = replace(
-        function, in_rows=not any(m.shape for m in function.variables.values())
-    )  # as the steps are
+    # Among the steps g keeps its arrays, as they do.
+    in_letters = replace(function, in_rows=not any(m.shape for m in function.variables.values()))
     ws.note("dual function", f"What is left is the dual function, the {ws.extremum} of L.", in_letters)
 
     for name in priced:
@@ -228,6 +228,8 @@ def _minimised(problem: Problem, priced: list[str], solve: Any, stems: list[str]
     for u in ws.made:
         if ws.multipliers.get(u.name) is u:
             (optimise_out if u in set(prices) else tighten)(ws, u)
+    for u, v in pairwise(list(ws.made)):
+        merge(ws, u, v)
     return ws
 
 

@@ -117,6 +117,31 @@ def _tightest(m: Variable, side: int, constraints: list[Constraint]) -> Expressi
     )
 
 
+def merge(ws: Workspace, u: Variable, v: Variable) -> None:
+    """If 0 ≤ u ≤ a and 0 ≤ v ≤ b occur elsewhere only as u − v, that is one multiplier, in [−b, a]."""
+    if u.shape != v.shape or not all(m.nonneg and ws.multipliers.get(m.name) is m for m in (u, v)):
+        return
+    caps = {}
+    for name, c in ws.constraints.items():
+        if (c.lhs is u or c.lhs is v) and c.op == "<=" and c.rhs.is_constant and c.rhs.nonneg:
+            caps[c.lhs] = name
+    rest = [c.function for name, c in ws.constraints.items() if name not in caps.values()]
+    shifted = (simplify(substitute(z, {u: u + v})) for z in (ws.objective, *rest, *ws.formulas.values()))
+    if len(caps) < 2 or any(v in variables_in(z) for z in shifted):
+        return
+    a, b = (ws.constraints.pop(caps[m]).rhs for m in (u, v))
+    for name in caps.values():
+        ws.priced_by.pop(name, None)
+    ws.replace(v, expand(ZERO, v.shape))
+    ws.replace(u, difference := ws.auxiliary(u.shape))
+    del ws.formulas[u.name], ws.formulas[v.name]
+    ws.note(
+        "eliminate",
+        f"{u} and {v} occur only as their difference, so that takes their place.",
+        joined([Line(difference, EQUALS, u - v), *ws.require([difference >= -b, difference <= a])]),
+    )
+
+
 def _separated(expression: Expression) -> Expression:
     """With data drawn out of atoms as a weight, so that what is left is a function of the variable alone."""
 

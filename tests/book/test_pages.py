@@ -18,6 +18,7 @@ a = ck.Parameter("a", between=(0, 1))
 X, LARGE = ck.Variable("X", (2, 2), symmetric=True), ck.Variable("X", (20, 20), symmetric=True)
 Y = ck.Variable("y", (40, 2))
 data = np.random.default_rng(0).random
+residual = data(40) - data((40, 2)) @ v
 WYNDOR = ck.maximize([3, 5] @ v, [np.array([[1, 0], [0, 2], [3, 2]]) @ v <= [4, 12, 18], v >= 0])
 COST = ck.minimize(w * L + r * K, {"lambda": ck.sqrt(K * L) >= q})
 COLUMN = ck.minimize(
@@ -107,6 +108,14 @@ DUALS = {
         split_residual(),
         "bᵀu | Aᵀu = 0 | −0.7 ≤ u ≤ 0.3 | A ∈ ℝ⁴⁰ˣ², b ∈ ℝ⁴⁰ from the constraint u",
     ),
+    "two helpers that occur as their difference": (
+        ck.minimize(ck.sum(0.3 * ck.pos(residual) + 0.7 * ck.pos(-residual))),
+        "bᵀu₁ | Aᵀu₁ = 0 | −0.7 ≤ u₁ ≤ 0.3 | A ∈ ℝ⁴⁰ˣ², b ∈ ℝ⁴⁰ from the objective",
+    ),
+    "a norm of multiples of one scalar": (
+        ck.minimize(ck.sqrt(x**2 + y**2), {"nu": 3 * x + 4 * y == 5}),
+        "−5ν | |ν| ≤ 0.2",
+    ),
     "columns": (COLUMN, "−Σ ν − 3λ | c + ν ≥ 0 | ν + λ ≥ 0 | λ ≥ 0 | c ∈ ℝ⁴⁰ from the objective"),
     "differences": (
         ck.minimize(ck.sum(long), {"nu": long[1:] - long[:-1] == 1, "mu": long >= 0}),
@@ -191,6 +200,14 @@ def test_the_helpers_are_gone_from_the_problem_too():
     assert list(dual.variables) == ["lambda"]
     assert ck.solve(dual).value == pytest.approx(12)
     assert str(dual.steps[0].result).startswith("ℒ(L, K, λ) =")
+
+
+def test_a_merged_helper_keeps_the_optimum_and_the_way_back():
+    z = np.array([1.0, 2, 4, 9]) - x  # the 0.3-quantile is 2
+    dual = ck.dual(ck.minimize(ck.sum(0.3 * ck.pos(z) + 0.7 * ck.pos(-z))))
+    found = dual.recover(ck.solve(dual))
+    assert list(dual.variables) == ["u_1"]
+    assert (found.primal["x"], found.value) == pytest.approx((2, 0.7 * 1 + 0.3 * (2 + 7)))
 
 
 @pytest.mark.slow
