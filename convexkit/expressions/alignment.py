@@ -11,6 +11,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -57,8 +58,30 @@ class _Operand(NamedTuple):
             if found is None or axis is None or found is axis or found.equals(axis):
                 continue
             places = _by_level(found, axis, self.name(), other.name())
-            z = nodes.Constant(z.value.take(places, k)) if self.is_data else z[(slice(None),) * k + (places,)]
+            z = _permuted(z, k, places)
         return z
+
+
+def _permuted(z: Expression, axis: int, places: np.ndarray) -> Expression:
+    """Where data alone runs along the axis, the data is put in order, and the formula stays as it was."""
+    if isinstance(z, nodes.Constant) and isinstance(z.value, np.ndarray):
+        return nodes.Constant(z.value.take(places, axis))
+    if (
+        isinstance(z, nodes.MatMul)
+        and axis == 0
+        and isinstance(z.args[0], nodes.Constant)
+        and z.args[0].ndim == 2
+    ):
+        return z.rebuild([_permuted(z.args[0], 0, places), z.args[1]])
+    if isinstance(z, nodes.Multiply):
+        back = axis - z.ndim
+        along = [arg.ndim >= -back and arg.shape[back] != 1 for arg in z.args]
+        if any(along) and all(isinstance(arg, nodes.Constant) for arg in compress(z.args, along)):
+            pairs = zip(z.args, along, strict=True)
+            return z.rebuild(
+                [_permuted(arg, arg.ndim + back, places) if runs else arg for arg, runs in pairs]
+            )
+    return z[(slice(None),) * axis + (places,)]
 
 
 def _by_level(found: Any, wanted: Any, owner: str, other: str) -> Any:
@@ -112,22 +135,33 @@ def aligned(*items: Any) -> tuple[list[Expression], Axes | None]:
         return [nodes.as_expression(item) for item in items], _borrowed(items)
     ndim = max(len(operand.axes) for operand in operands)
     axes: list[Any] = [None] * ndim
-    owners, arranged = [operands[0]] * ndim, {}
+    owners = [operands[0]] * ndim
     # The labels of a matrix lead, then those with more levels, and then an expression's.
     ranks = [
         (-len(z.axes), -max((a.nlevels for a in z.axes if a is not None), default=0), z.is_data)
         for z in operands
     ]
+    spans = {}
     for i in sorted(range(len(operands)), key=ranks.__getitem__):
         z = operands[i]
-        column = len(z.axes) == 1 < ndim and _runs_down(z.axes[0], *axes)
-        for own, k in enumerate([0] if column else range(ndim - len(z.axes), ndim)):
-            if axes[k] is None:
-                axes[k], owners[k] = z.axes[own], z
-        wanted = tuple(axes[:1] if column else axes[ndim - len(z.axes) :])
-        plain = z.arranged(wanted, next((owner for owner in owners[::-1] if owner is not z), z))
-        arranged[i] = nodes.Reshape(plain, shape=(*plain.shape, 1)) if column else plain
-    plains = [arranged[i] for i in range(len(operands))]
+        spans[i] = (
+            [0]
+            if len(z.axes) == 1 < ndim and _runs_down(z.axes[0], *axes)
+            else [*range(ndim)][ndim - len(z.axes) :]
+        )
+        for own, k in zip(z.axes, spans[i], strict=True):
+            # Data is the easier to put in order.
+            if axes[k] is None or (
+                owners[k].is_data > z.is_data and own is not None and labels.same_set(own, axes[k])
+            ):
+                axes[k], owners[k] = own, z
+    plains = []
+    for i, z in enumerate(operands):
+        other = next((owner for owner in owners[::-1] if owner is not z), z)
+        plain = z.arranged(tuple(axes[k] for k in spans[i]), other)
+        plains.append(
+            nodes.Reshape(plain, shape=(*plain.shape, 1)) if spans[i] == [0] != [ndim - 1] else plain
+        )
     # An axis of length 1 that is repeated loses its label.
     sizes = [{z.shape[k] for z in plains if z.ndim >= -k} - {1} for k in range(-ndim, 0)]
     return plains, tuple(

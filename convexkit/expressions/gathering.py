@@ -26,7 +26,7 @@ from convexkit.expressions.shapes import is_known
 
 LONG = 32  # terms of a sum, or entries of a list, up to which it stays as it was written
 SMALL = 32  # entries of an array up to which it is taken apart, and not kept whole
-DEEP = 48  # operations, past which an entry is not taken apart
+DEEP = 24  # operations, past which an entry is not taken apart
 OPENED = 4  # sums within sums that are flattened at once; shared ones could otherwise multiply
 
 WRITTEN = "written"  # the key, in a gathered node's memo, of the loop that it stands for

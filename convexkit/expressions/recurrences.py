@@ -21,7 +21,7 @@ from convexkit.expressions.leaves import Variable, variables_of
 from convexkit.expressions.linear import Cumsum, Scatter
 from convexkit.expressions.shapes import is_known
 
-STATE, RULE = "_state", "_state_rule"  # the variable and the constraint that are added
+STATE, RULE = "carried", "carry_rule"  # the variable and the constraint that are added
 
 MANY = 200  # steps that are used twice, past which they become states
 LONGEST = 500  # entries of a running total that is written out
@@ -35,18 +35,18 @@ class Lifted(NamedTuple):
     steps: list[Expression]  # what the states equal, each in earlier ones
 
 
-def lifted(roots: Sequence[Expression]) -> Lifted | None:
-    """None if there is no long recurrence under the roots."""
+def lifted(roots: Sequence[Expression], eagerly: bool) -> Lifted | None:
+    """None if there is no long recurrence under the roots. `eagerly` takes one of a dozen steps for long."""
     uses = _uses(roots)
-    deep = any(node.degree == 1 for node in uses if node.depth > RECURRENT)
-    totals = any(_is_long_total(node) for node in uses if node.shape)
-    if not (deep or totals or sum(count > 1 for count in uses.values()) > MANY):
+    depth = max((node.depth for node in uses if node.degree == 1), default=0)
+    totals = {node for node in uses if node.shape and _is_long_total(node)}
+    shared = sum(count > 1 for count in uses.values())
+    if not (totals or depth > (STRIDE if eagerly else RECURRENT) or shared > (FIRST if eagerly else MANY)):
         return None
     order = _in_order(roots, uses)
-    chosen = _steps(order, uses)
-    if not deep and len(chosen) <= MANY:
-        chosen = set(filter(_is_long_total, chosen))
-    if not chosen:
+    chosen = _late_steps(order, uses)
+    chosen = _with_early_steps(chosen, uses) if eagerly or depth > RECURRENT or len(chosen) > MANY else set()
+    if not (chosen := chosen | totals):
         return None
     state, start = Variable(STATE, sum(node.size for node in chosen)), 0
     new: dict[Expression, Expression] = {}
@@ -111,9 +111,10 @@ def _in_order(roots: Sequence[Expression], uses: Mapping[Expression, int]) -> li
     return order
 
 
-def _steps(order: list[Expression], uses: Mapping[Expression, int]) -> set[Expression]:
-    """The nodes that would become states."""
+def _late_steps(order: list[Expression], uses: Mapping[Expression, int]) -> set[Expression]:
+    """The nodes that have so many steps under them that they are clearly those of a recurrence."""
     chosen = set()
+    partial = {node.before for node in order if type(node) is Add and uses.get(node.before) == 1}  # type: ignore[arg-type]
     generation: dict[Expression, int] = {}  # the most nodes that are used twice, on a path down from it
     depth: dict[Expression, int] = {}  # down to the nearest state
     for node in order:
@@ -125,10 +126,23 @@ def _steps(order: list[Expression], uses: Mapping[Expression, int]) -> set[Expre
         carried = type(node) is Add and (
             depth[node] > STRIDE or (uses[node] > 1 and generation[node] > FIRST)
         )
-        wanted = carried or depth[node] > 2 * STRIDE or _is_long_total(node)
-        if wanted and node.degree == 1 and is_known(node.shape):
+        wanted = carried or depth[node] > 2 * STRIDE
+        if wanted and node not in partial and node.degree == 1 and is_known(node.shape):
             chosen.add(node)
             depth[node] = 2
+    return chosen
+
+
+def _with_early_steps(late: set[Expression], uses: Mapping[Expression, int]) -> set[Expression]:
+    """Those, and the sums on the way down from them, so that every step has the same form."""
+    chosen, passed = set(late), set(late)
+    for node in late:
+        while (
+            below := max(operands(node), key=lambda z: z.depth * z.degree)
+        ) in uses and below not in passed:
+            if type(below) is Add and is_known(below.shape) and (uses[below] > 1 or type(node) is not Add):
+                chosen.add(below)
+            passed.add(node := below)
     return chosen
 
 

@@ -21,7 +21,9 @@ def gathered(
     Recurrences get states, loops and families become arrays, and variables' bounds become constraints.
     """
     members = [c for item in given.values() for c in (item.members if isinstance(item, Family) else [item])]
-    states = lifted([objective, *(side for c in members for side in (c.lhs, c.rhs))])
+    # Without families, a short recurrence is left as it was written, so that it adds no names.
+    eagerly = any(isinstance(item, Family) for item in given.values())
+    states = lifted([objective, *(side for c in members for side in (c.lhs, c.rhs))], eagerly)
     gather = Gatherer()
 
     def cut(z: Expression) -> Expression:

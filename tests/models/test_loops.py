@@ -129,7 +129,7 @@ def test_a_recurrence_that_is_bounded_at_every_step(form):
     steps = sp.csr_array(np.linalg.inv(L).round(9))  # u in terms of the levels
     expected = linprog(price @ steps, sp.vstack([steps, -steps]), np.ones(2 * T), bounds=(0, 3)).fun
     assert ck.solve(problem).value == pytest.approx(expected)
-    assert "_state" in problem.variables
+    assert "carried" in problem.variables
 
 
 def test_mean_and_cumsum():
