@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, filterfalse
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -258,7 +258,7 @@ def _problem(sense: str, f: Any, subject_to: Any) -> Problem:
             "scalar."
         )
     objective = objective[(0,) * objective.ndim] if objective.shape else objective
-    objective, constraints, leaves = gathered(objective, _named(subject_to))
+    objective, constraints, leaves = gathered(objective, _named(subject_to, objective))
     aligns = any(isinstance(leaf, Variable) and leaf.labels for leaf in leaves)
     _warn_of_orders(
         [z for z in leaves if isinstance(z, Constant if aligns else Constant | Parameter)], leaves
@@ -293,7 +293,7 @@ def _warn_of_orders(data: list[Any], leaves: list[Expression]) -> None:
         )
 
 
-def _named(subject_to: Any) -> Mapping[str, Constraint | Family]:
+def _named(subject_to: Any, objective: Expression) -> Mapping[str, Constraint | Family]:
     if isinstance(subject_to, Mapping):
         if strange := [name for name in subject_to if not isinstance(name, str) or not name]:
             raise InputError(f"A constraint is named {strange[0]!r}; name it with a string.")
@@ -306,8 +306,10 @@ def _named(subject_to: Any) -> Mapping[str, Constraint | Family]:
     constraints = [
         _constraint(item, str(i)) for i, item in enumerate(subject_to if several else [subject_to], 1)
     ]
-    lambdas, nus = count(1), count(1)
-    return {f"nu_{next(nus)}" if c.kind == "equality" else f"lambda_{next(lambdas)}": c for c in constraints}
+    # A dual written by hand has variables of these very names.
+    taken = {z.name for z in walk(objective, *(c.function for c in constraints)) if isinstance(z, Named)}
+    lambdas, nus = (filterfalse(taken.__contains__, map(n.format, count(1))) for n in ("lambda_{}", "nu_{}"))
+    return {next(nus if c.kind == "equality" else lambdas): c for c in constraints}
 
 
 def _constraint(item: Any, name: str) -> Constraint:

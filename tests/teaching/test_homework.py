@@ -142,3 +142,9 @@ def test_a_wrong_coefficient_is_called_that(edits, words):
     verdict = ck.compare_duals(PLANT, mine)
     assert verdict.slip == "wrong coefficient" and words in verdict.reason
     assert verdict.point["lambda_1"].shape == (3,)
+
+
+def test_default_names_do_not_clash():
+    m = ck.Variable("lambda_1")
+    problem = ck.parse("min x^2 s.t. x >= 1")
+    assert ck.compare_duals(problem, ck.maximize(m - m**2 / 4, [m >= 0])).correct is True
