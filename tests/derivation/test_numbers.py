@@ -172,6 +172,6 @@ def test_weights_of_zero_and_signs_inside_odd_powers(problem, optimum):
     assert ck.solve(ck.dual(problem)).value == pytest.approx(optimum, abs=1e-7)
 
 
-def test_a_case_whose_constraints_cannot_both_bind_says_so():
-    both = ck.kkt(ck.minimize(-(x**2), [x >= -1, x <= 2])).cases()[-1]
-    assert both.kept is False and "at no point" in both.reason
+def test_a_case_whose_constraints_cannot_both_bind_is_skipped():
+    cases = ck.kkt(ck.minimize(-(x**2), [x >= -1, x <= 2])).cases()
+    assert [case.active for case in cases] == [(), ("lambda_1",), ("lambda_2",)]

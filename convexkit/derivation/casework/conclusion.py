@@ -4,39 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from convexkit.analysis.curvature import convexity
-from convexkit.derivation.casework.existence import is_bounded, is_compact_in_logs, is_convex
+from convexkit.derivation.casework.existence import is_bounded, is_compact_in_logs, is_convex, is_evident
 from convexkit.derivation.casework.inequalities import as_boolean, essential, possible
 from convexkit.derivation.casework.products import approximate
 from convexkit.derivation.casework.search import ONE_STEP, Candidate, Search
 from convexkit.derivation.casework.second_order import second_order
 from convexkit.derivation.casework.system import System, system_of
-from convexkit.derivation.casework.worksheet import CONVEX, Case, Cases
+from convexkit.derivation.casework.worksheet import CONVEX, EXISTS, Case, Cases
 from convexkit.expressions.calculus import Budget
 from convexkit.expressions.signs import POSITIVE, ZERO
 from convexkit.problem import Problem
 
-WHOLE = 12_000_000  # function calls for all the cases
+WHOLE = 4_000_000  # function calls for all the cases
 
-_COMPACT = "An optimum exists, as the feasible set is compact"
-_CLOSURE = "An optimum exists, as the feasible set is bounded and nothing on its open edge is better"
-_LEVEL = "An optimum exists, as the feasible points that are at least as good form a compact set"
+_HESSIANS = "The Hessians show that the problem is convex on its feasible set"
+_EVIDENT = f"{EXISTS}, as the signs of the objective's terms allow nothing better"
+_COMPACT = f"{EXISTS}, as the feasible set is compact"
+_CLOSURE = f"{EXISTS}, as the feasible set is bounded and nothing on its open edge is better"
+_LEVEL = f"{EXISTS}, as the feasible points that are at least as good form a compact set"
 
 
+@lru_cache(4)  # a page and its pictures ask about one problem in turn
 def cases(problem: Problem, calls: int = WHOLE) -> Cases:
     system = system_of(problem)
     search = Search(system, Budget(calls))
-    spare = Budget(calls // 3)  # so that what was found is not lost for want of the work to conclude
+    spare = Budget(calls * 3 // 4)  # so that what was found is not lost for want of the work to conclude
     convex = convexity(problem)[0]
-    convex = convex or spare.spend(partial(is_convex, system), ONE_STEP // 4) or convex
+    bowl = convex or spare.spend(partial(is_convex, system), ONE_STEP // 2)
+    convex = True if bowl and convex is None and not system.equalities else convex
     decided = search.complete
     kept = [_classified(p, system, spare) for p in search.kept]
     irregular = [spare.spend(partial(search.qualified, p)) or p for p in _distinct(search.irregular())]
     inner, edges = _distinct([*kept, *irregular]), []
-    if convex and kept and (decided or not all(p.facts.beyond(system.given) for p in kept)):
-        optima, why = _distinct(kept), CONVEX
+    if bowl and kept and (decided or not all(p.facts.beyond(system.given) for p in kept)):
+        optima, why = _distinct(kept), CONVEX if convex else _HESSIANS
     elif search.complete and (optima := spare.spend(partial(_away_from_the_walls, system, inner)) or []):
         why = _LEVEL
     else:
@@ -46,7 +50,8 @@ def cases(problem: Problem, calls: int = WHOLE) -> Cases:
 
     def written(p: Candidate) -> Case:
         conditions = p.facts.beyond(system.given)
-        fewest = spare.spend(partial(essential, conditions, system.given), ONE_STEP // 4)
+        plain = ((system.given.plain(f), allowed) for f, allowed in conditions)
+        fewest = spare.spend(lambda: essential([*plain], system.given), ONE_STEP // 4)
         return replace(p.case, when=as_boolean(conditions if fewest is None else fewest))
 
     final = {p.case: written(p) for p in (*kept, *irregular, *edges)}
@@ -65,7 +70,7 @@ def cases(problem: Problem, calls: int = WHOLE) -> Cases:
 
 
 def _classified(p: Candidate, system: System, budget: Budget) -> Candidate:
-    test = budget.spend(partial(second_order, system, p.case, p.facts), min(ONE_STEP, budget.left / 3))
+    test = budget.spend(partial(second_order, system, p.case, p.facts), min(ONE_STEP, budget.left / 2))
     return p if test is None else replace(p, case=replace(p.case, kind=test.kind, second_order=test))
 
 
@@ -87,6 +92,8 @@ def _by_existence(system: System, candidates: Sequence[Candidate]) -> tuple[list
         if p.case.kind not in (own, None) and not p.facts.beyond(system.given):
             return [], f"There is no optimum, as the best candidate is not a local {own}"
     tops = [p for p in _unbeaten(system, candidates) if p.attained]
+    if tops and all(is_evident(system, p.facts, p.case.value) for p in tops):
+        return tops, _EVIDENT
     if tops and all(is_bounded(system, p.facts, None) for p in tops):
         return tops, _COMPACT if len(attained) == len(candidates) else _CLOSURE
     tops = [

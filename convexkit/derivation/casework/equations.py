@@ -99,7 +99,7 @@ def _isolated(basis: sympy.GroebnerBasis, unknowns: Sequence[Symbol]) -> list[di
             for point in extended
             if all(_vanishes(p, point) for p in triangle if p.has(u) and p.free_symbols <= point.keys())
         ]
-    return found
+    return sorted(found, key=lambda point: [approximate(point[u]) for u in unknowns])
 
 
 def _vanishes(polynomial: Expr, point: Mapping[Symbol, Expr]) -> bool:

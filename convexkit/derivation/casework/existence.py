@@ -1,4 +1,4 @@
-"""Two reasons why the best candidate is optimal: the problem is convex, or an optimum exists."""
+"""Reasons why the best candidate is optimal: the problem is convex, or an optimum exists."""
 
 from __future__ import annotations
 
@@ -32,6 +32,12 @@ def is_convex(system: System) -> bool:
         return False
     curved = [system.direction * system.objective, *(row.f for row in system.inequalities)]
     return all(_is_semidefinite(Z.T * _hessian(f, x) * Z, facts) for f in curved)
+
+
+def is_evident(system: System, facts: Facts, value: Expr) -> bool:
+    """Whether no term of the objective can take it past this value, as for a sum of squares that is 0."""
+    terms = sympy.Add.make_args(system.objective - value)
+    return all(facts.sign(system.direction * term) <= NONNEG for term in terms)
 
 
 def is_bounded(system: System, facts: Facts, level: Expr | None) -> bool:

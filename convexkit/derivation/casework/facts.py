@@ -96,7 +96,7 @@ class Facts:
         if base not in self._signs:
             found = frozenset({products.sign_of(base)}) if base.is_number else self._stated(base)
             self._signs[base] = found  # which also ends any circle of reasoning
-            for reason in (self._by_parts, self._by_ends, self._by_roots):
+            for reason in (self._by_parts, self._by_ends, self._by_roots, self._by_ratio):
                 found = found if len(found) == 1 else found & reason(base)
             self._signs[base] = found
         return self._signs[base]
@@ -138,6 +138,25 @@ class Facts:
         p = f.as_poly(*f.free_symbols) if f.is_Add and len(f.free_symbols) == 1 else None
         rootless = p is not None and p.domain.is_ZZ and p.degree() % 2 == 0 and not p.count_roots()
         return self.sign(p.LC()) if p is not None and rootless else ANY
+
+    def _by_ratio(self, f: Expr) -> Sign:
+        return ANY if (plain := self.plain(f)) == f else self.sign(plain)
+
+    def plain(self, f: Expr) -> Expr:
+        """A formula of the same sign: eᵃ − 2 becomes a − log 2, and √a − b, for b > 0, a − b²."""
+        if not f.is_Add or len(f.args) != 2 or f.is_polynomial():
+            return f
+        above, below = sorted(f.args, key=lambda term: term.could_extract_minus_sign())
+        if self.sign(above) != POSITIVE or self.sign(below) != NEGATIVE:
+            return f
+        ratio = self.product(-above / below)
+        varying = {base: e for base, e in ratio.powers.items() if not (base**e).is_number}
+        if varying and all(base.is_number for base in varying):
+            return sympy.expand_mul(self.tidy(sympy.log(ratio.formula, evaluate=False)))
+        if all(e.is_Rational and e.q < 7 for e in ratio.powers.values()):
+            n = sympy.ilcm(1, 1, *(e.q for e in varying.values()))
+            return self.tidy(above**n) - self.tidy((-below) ** n) if n > 1 else f
+        return f
 
     # Forms.
 

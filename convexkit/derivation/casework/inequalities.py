@@ -23,6 +23,8 @@ _RELATIONS = {POSITIVE: ">", NONNEG: ">=", NEGATIVE: "<", NONPOS: "<=", ZERO: "=
 
 def satisfying(conditions: Sequence[Condition], free: Sequence[Symbol], facts: Facts) -> Member | None:
     """A point at which the conditions hold, or None if there is none. Else it raises Unsolved."""
+    if facts.given_all([*conditions, *conditions]) is None:  # twice, so that each meets all the others
+        return None
     with suppress(Unsolved):
         found = _by_elimination(_at_most_zero(conditions), free, facts)
         if found is None or (found := _tried(conditions, *found)):

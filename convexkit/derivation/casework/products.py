@@ -66,7 +66,7 @@ def primes(number: Rational) -> dict[Expr, Expr]:
 @lru_cache(4096)
 def exponent(e: Expr) -> Expr:
     """One spelling for each exponent."""
-    return e if e.is_Atom else sympy.cancel(e)
+    return e if e.is_Atom else sympy.sfield(e)[1].as_expr()
 
 
 @lru_cache(4096)

@@ -18,12 +18,13 @@ from convexkit.derivation.casework.facts import Condition, Facts
 from convexkit.derivation.casework.inequalities import possible, satisfying
 from convexkit.derivation.casework.products import Undefined, Unsolved, placed
 from convexkit.derivation.casework.system import Row, System
-from convexkit.derivation.casework.worksheet import Case, named
+from convexkit.derivation.casework.worksheet import FAMILY, Case, named
 from convexkit.derivation.casework.writing import neat, shown, vector
 from convexkit.expressions.calculus import Budget
 from convexkit.expressions.signs import NONNEG, ZERO
 
-ONE_STEP = 2_000_000  # function calls for one system of equations, which is a second or two
+ONE_STEP = 1_500_000  # function calls for one system of equations, which is a second or two
+GUESS = 30_000  # that each guess adds to the budget, so that many easy ones do not use it up
 
 T = TypeVar("T")
 Active = tuple[Row, ...]
@@ -64,6 +65,7 @@ class Search:
         if len(active) > self._room or self._are_dependent(active):
             self.possible.append(active)
             return False
+        self.budget.left += GUESS
         worked = self.budget.spend(partial(self._work, active), ONE_STEP)
         cases, occurs = worked or (
             [(Case(_names(active), None, "its equations were not solved exactly"), None)],
@@ -162,7 +164,7 @@ class Search:
         if faults or (facts := self._provided(facts, [*at.values()])) is None:
             reason = " and ".join(faults[:2]) or "its conditions on the parameters contradict each other"
             return case(False, reason, point, prices), None
-        reason = "all four conditions hold" + "; its equations have other solutions too" * bool(solved.free)
+        reason = "all four conditions hold" + FAMILY * bool(solved.free)
         kept = self._case(active, reason, values, facts)
         kept = replace(kept, dual={name: neat(price, facts) for name, price in prices.items()})
         return kept, facts
@@ -292,5 +294,5 @@ def _names(active: Active) -> tuple[str, ...]:
 
 
 def _constraint_of(row: Row) -> str:
-    declared = re.fullmatch(r"λ\((.*) ≥ 0\)(.*)", row.name)
-    return f"{declared[1]}{declared[2]} ≥ 0" if declared else f"the constraint of {named(row.name)[0]}"
+    declared = re.fullmatch(r"λ\((.* ≥ 0)\)", name := named(row.name)[0])
+    return declared[1] if declared else f"the constraint of {name}"

@@ -14,12 +14,13 @@ from sympy import Expr, S, Symbol
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from convexkit.atoms import Exp, Perspective, Power, QuadOverLin
+from convexkit.book.spelling import Spelling, TooLong, fits_in_rows
 from convexkit.derivation.casework.equations import Solved
 from convexkit.derivation.casework.facts import NONZERO, Condition, Facts
 from convexkit.derivation.casework.products import Undefined, Unsolved
 from convexkit.errors import InputError
 from convexkit.expressions import Expression, Number, Parameter, Size, as_expression, substitute, walk
-from convexkit.expressions.notation import symbol
+from convexkit.expressions.notation import Marked, marked, parts_of, symbol
 from convexkit.expressions.signs import ANY, NEGATIVE, NONNEG, NONPOS, POSITIVE, ZERO, Sign
 from convexkit.expressions.symbolic import entries
 from convexkit.problem import Problem
@@ -117,8 +118,9 @@ class System:
 
 def system_of(problem: Problem) -> System:
     _require_small_and_smooth(problem)
+    names = entry_names(problem)
     places = {
-        entry: str(Where(v.name, index))
+        entry: names[v.name][index]
         for v in problem.variables.values()
         for index, entry in np.ndenumerate(entries(v))
         if not v.symmetric or index[0] <= index[1]
@@ -131,12 +133,17 @@ def system_of(problem: Problem) -> System:
         ]
 
     rows: list[Row] = []
-    signs = {f"λ({v.name} ≥ 0)": v >= 0 for v in problem.variables.values() if v.nonneg and not v.positive}
+    signs = {}
+    for v in (v for v in problem.variables.values() if v.nonneg and not v.positive):
+        signs[name := f"λ({v.name} ≥ 0)"] = v >= 0
+        names[name] = {
+            k: _entry(name, k, (f"λ({symbol(x, False)} ≥ 0)", [])) for k, x in names[v.name].items()
+        }
     for name, c in {**problem.constraints, **signs}.items():
         for index, f in np.ndenumerate(written(c.function)):
             if not f.has(sympy.oo, -sympy.oo):
                 allowed = ZERO if c.kind == "equality" else NONPOS
-                rows.append(Row(str(Where(name, index)), f, allowed, sympy.Dummy(f"m{len(rows):02}")))
+                rows.append(Row(names[name][index], f, allowed, sympy.Dummy(f"m{len(rows):02}")))
     objective, x = written(problem.objective)[()], tuple(scalars.values())
     walls = list(_walls(problem, written))
     fixed = [
@@ -155,6 +162,28 @@ def system_of(problem: Problem) -> System:
         tuple(walls),
         given,
     )
+
+
+def entry_names(problem: Problem) -> dict[str, dict[tuple[int, ...], str]]:
+    """For each variable and multiplier, by index: a name such as x[0], which prints as the problem has it."""
+    shapes = {name: v.dims for name, v in problem.variables.items()}
+    shapes |= {name: c.function.dims for name, c in problem.constraints.items()}
+    spelt = {}
+    with suppress(TooLong):
+        spelt = Spelling(problem).entries if fits_in_rows(problem) else {}
+
+    def parts(name: str, index: tuple[int, ...]) -> tuple[str, list[str]]:
+        return parts_of(spelt[name][index].name if spelt else marked(name, name, [str(k + 1) for k in index]))
+
+    return {
+        name: {k: _entry(name, k, parts(name, k)) for k in np.ndindex(dims)} for name, dims in shapes.items()
+    }
+
+
+def _entry(name: str, index: tuple[int, ...], parts: tuple[str, list[str]]) -> str:
+    entry = Marked(Where(name, index))
+    entry.parts = parts
+    return entry
 
 
 def _spelt(expression: Expression) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -17,7 +16,8 @@ from convexkit.expressions.notation import Written
 from convexkit.expressions.signs import Sign
 
 LISTED = 32  # cases; of more, only those that are not dropped are shown
-CONVEX = "The problem is convex"
+CONVEX, EXISTS = "The problem is convex", "An optimum exists"
+FAMILY = "; its equations have other solutions too"
 INDENT = ("    ", r"\qquad")
 
 _SIGNS = {(1,): " > 0", (-1,): " < 0", (0, 1): " ≥ 0", (-1, 0): " ≤ 0"}
@@ -108,12 +108,16 @@ class Case(_Lines):
         value: list[Any] = [] if self.value is None else [", with the value ", shown(self.value)]
         yield Line(INDENT, verdict, *self._condition(" when "), *value, f": {self.reason}")
         if (test := self.second_order) and (vertices or not test.reduced.is_zero_matrix):
-            yield from (Line(INDENT, line) for line in test.lines())
+            yield from (Line(INDENT, *line.pieces) for line in test.lines())
 
     def stated(self) -> list[Any]:
         """The point, its value and its condition."""
         value = [", with the value ", shown(self.value)]
         return [*_assigned(self.primal or {}), *value, *self._condition(", when ")]
+
+    def priced(self) -> list[Any]:
+        """The multipliers, and their condition."""
+        return [*_assigned(self.dual or {}), *self._condition(", when ")]
 
     def _condition(self, word: str) -> list[Any]:
         parts = [] if not self.kept or self.when == sympy.true else sympy.And.make_args(self.when)
@@ -152,38 +156,39 @@ class Cases(_Lines, Sequence[Case]):
     def lines(self) -> Iterator[Line]:
         for part in self.parts():
             yield from part.lines()
+        yield from self.conclusion()
 
     def parts(self) -> Iterator[Paragraph]:
-        """The cases one by one, the other candidates, and last the conclusion."""
+        """The cases one by one, and then the other candidates."""
         listed = [case for case in self.all if len(self) <= LISTED or case.kept is not False][:LISTED]
         for reason, group in groupby(listed, lambda case: case.primal is None and (case.kept, case.reason)):
             cases = list(group)
             if reason and len(cases) > 1:  # those with no point share one verdict
                 guesses = [piece for case in cases for piece in (" or ", *_active(case))][1:]
-                yield Paragraph([Line("Active: ", *guesses), [*cases[0].lines()][-1]])
+                yield Paragraph([Line("Active: ", *guesses), [*cases[0].lines()][-1]], cases[0].kept)
             else:
-                yield from (Paragraph([*case.lines(vertices=not self.convex)]) for case in cases)
+                yield from (Paragraph([*case.lines(vertices=not self.convex)], case.kept) for case in cases)
         if hidden := len(self) - len(listed):
             yield Paragraph([Line(f"{hidden} more cases are in the list, each with its reason.")])
         for title, points in (("Irregular, as LICQ fails: ", self.irregular), ("On an edge: ", self.edges)):
             for first, *rest in (point.lines() for point in points[:LISTED]):
-                yield Paragraph([Line(title, first), *rest])
-        yield Paragraph([*self.conclusion()])
+                yield Paragraph([Line(title, *first.pieces), *rest], True)
 
     def conclusion(self) -> Iterator[Line]:
-        if len(self.optima) == 1:
-            yield Line(
-                self.why or "",
-                ", so this is optimal: " if self.why == CONVEX else ", so it is the best candidate: ",
-                *self.optima[0].stated(),
-                ".",
-            )
+        if len(self.optima) == 1 and self.why == CONVEX:
+            yield Line(f"{self.why}, so this is optimal: ", *self.optima[0].stated(), ".")
         elif self.optima:
-            tied = all(case.when == sympy.true for case in self.optima)
-            mixed = ", as is every point between them" * bool(tied and self.convex)
-            which = f"these are optimal{mixed}" if self.why == CONVEX else "the best candidates are optimal"
-            yield Line(self.why or "", f", so {which}:")
+            which = "this is optimal" if len(self.optima) == 1 else "these are optimal"
+            if str(self.why).startswith(EXISTS):
+                which = (
+                    "it is the best candidate" if len(self.optima) == 1 else "the best candidates are optimal"
+                )
+            elif len(self.optima) > 1 and all(case.when == sympy.true for case in self.optima):
+                which += ", as is every point between them"
+            yield Line(f"{self.why}, so {which}:")
             yield from (Line(INDENT, *case.stated()) for case in self.optima)
+            if not self.convex and any(case.reason.endswith(FAMILY) for case in self.optima):
+                yield Line("So are the other solutions of their equations that meet the conditions.")
         elif self.why:
             yield Line(f"{self.why}.")
         elif self.best is not None:
@@ -202,15 +207,14 @@ class Cases(_Lines, Sequence[Case]):
 @dataclass(frozen=True, eq=False, repr=False)
 class Paragraph(_Lines):
     rows: Sequence[Line]
+    kept: bool | None = None
 
     def lines(self) -> Iterator[Line]:
         return iter(self.rows)
 
 
 def named(name: str) -> Shown:
-    """alpha[0] as α[0]"""
-    stem, index = match.groups() if (match := re.fullmatch(r"(.+)(\[[\d, ]+\])", name)) else (name, "")
-    return notation.symbol(stem, False) + index, notation.symbol(stem, True) + index
+    return notation.symbol(name, False), notation.symbol(name, True)
 
 
 def _active(case: Case) -> list[Any]:

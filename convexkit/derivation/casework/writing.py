@@ -119,7 +119,7 @@ class _Text(_Order, StrPrinter):
 
     def _print_Pow(self, power: sympy.Pow, rational: bool = False) -> str:
         base, e = (self.parenthesize(part, PRECEDENCE["Pow"]) for part in power.args)
-        if power.exp.could_extract_minus_sign():
+        if power.exp.as_coeff_Mul()[0] < 0:
             return f"1/{self.parenthesize(1 / power, PRECEDENCE['Mul'])}"
         if power.exp == S.Half:
             return f"√{base}"

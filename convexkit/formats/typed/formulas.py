@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import reduce
@@ -64,6 +65,10 @@ class Formulas:
         )
         self.euler = raised and "e" not in self.declared
         self.known = {*self.spellings, *self.declared, "π", *["e"] * self.euler}
+        # A w that occurs only where it is declared must be meant in wL, so L is a name too.
+        mentions = Counter(look(node.text) for node in nodes if node.kind == "name")
+        unused = {name for name in self.declared if mentions[name] < 2}
+        self.known |= {word[1:] for word in self.spellings if word[0] in unused and len(word) == 2}
 
     def factors(self, node: Node) -> list[str]:
         """The names in a word: x and y for xy."""

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -95,7 +96,18 @@ def _problem(root: Node, names: Iterable[str]) -> Problem:
         if parts["over"] and name in used - {*map(look, listed), "π"}:
             raise Misread(node.at, f"{node.text} is not among the unknowns; list it there, or after `given`")
     with at(root):
-        return (minimize if root.args[0].text.lower().startswith("min") else maximize)(objective, constraints)
+        problem = (minimize if root.args[0].text.lower().startswith("min") else maximize)(
+            objective, constraints
+        )
+    # The unknowns come as they were listed, and x before y, which is the order of a picture's axes.
+    order = [look(node.text) for node in parts["over"]] or [*"xyz"]
+    first = [v for name in order for v in problem.variables.values() if look(v.name) == name]
+    assert problem.statement is not None
+    return (
+        replace(problem.statement, variables=tuple(first)).problem()
+        if len(first) == len(problem.variables)
+        else problem
+    )
 
 
 def _relations(nodes: tuple[Node, ...], bare: bool = False) -> Iterator[Relation]:
