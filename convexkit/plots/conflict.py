@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from convexkit.errors import InputError
 from convexkit.expressions import Constraint, Number, Variable, walk
 from convexkit.plots import style
-from convexkit.plots.scene import Scene, entry_name, excess, lattice
+from convexkit.plots.scene import Scene, excess, lattice
 from convexkit.problem import Problem, Statement
 from convexkit.solving import solve
 
@@ -43,9 +43,7 @@ def draw(ax: Axes, scene: Scene, farkas: Any, low: np.ndarray, high: np.ndarray)
         sides = excess(c, values).T
         weighed = np.reshape(farkas.get(name, np.ones(len(sides))), (len(sides), -1)).any(axis=1)
         for k in map(int, np.flatnonzero(weighed)):
-            dims = c.function.dims if c.cone.entrywise else ()
-            label = entry_name(name if name in farkas else "domain", k, dims)
-            label += f": {c.brief()}" * (len(sides) == 1)
+            label = scene.caption(name, k) if name in farkas else f"domain: {c.brief()}"
             shown.append((label, c.kind == "equality", sides[k].reshape(grid.shape[:-1])))
     if len(shown) > len(COLOURS):
         raise InputError(
@@ -61,6 +59,8 @@ def draw(ax: Axes, scene: Scene, farkas: Any, low: np.ndarray, high: np.ndarray)
     ax.set(xlim=(low[0], high[0]), ylim=(-len(shown), 1) if len(low) == 1 else (low[1], high[1]))
     if len(low) == 1:
         ax.set_yticks([])
+    else:
+        ax.set_aspect("equal" if max(high - low) < 8 * min(high - low) else "auto")
     across, up, *_ = *scene.unknowns, ""
     return style.finish(ax, "Infeasible: no point is in all of these sets", across, up, columns=2)
 

@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from convexkit.derivation.casework.system import entry_names
+from convexkit.derivation.casework.writing import shown
 from convexkit.duals.bounds import global_optimum
 from convexkit.errors import InputError
 from convexkit.expressions import Constraint, Expression, walk
 from convexkit.expressions.derivatives import Layout, Tape, values_at
-from convexkit.expressions.notation import symbol
+from convexkit.expressions.notation import is_word, symbol
 from convexkit.expressions.values import dense
 from convexkit.formats import as_problem
+from convexkit.plots.style import short
 from convexkit.problem import Problem
-from convexkit.results import Where
-from convexkit.solving.given import checked_or_solved
+from convexkit.solving.given import as_point, by_hand, checked_or_solved, exactly
 
 LARGEST = 1000  # unknowns, and entries of constraints
 
@@ -32,10 +34,18 @@ class Entry:
     flat: int
     multiplier: float
     gradient: np.ndarray
+    symbol: str  # of its multiplier
 
     @property
-    def symbol(self) -> str:
-        return entry_name(self.name, self.flat, self.constraint.function.dims)
+    def is_letter(self) -> bool:
+        return not is_word(self.name)
+
+    @property
+    def gradient_name(self) -> str:
+        """∇f₁ for λ₁, ∇h₁ for ν₁, and ∇budget for budget."""
+        if self.symbol[0] == ("λ" if self.signed else "ν") and self.is_letter:
+            return f"∇{'f' if self.signed else 'h'}{self.symbol[1:]}"
+        return f"∇{'f' if self.signed else 'h'}({self.symbol})" if self.is_letter else f"∇{self.symbol}"
 
     @property
     def signed(self) -> bool:
@@ -50,16 +60,13 @@ class Entry:
     @property
     def formula(self) -> str:
         f = self.constraint.function
-        return f"entry {self.symbol.rpartition('[')[2][:-1]} of {f.brief()}" if f.shape else f.brief()
-
-
-def entry_name(name: str, flat: int, dims: tuple[int, ...]) -> str:
-    return str(Where(symbol(name, False), tuple(map(int, np.unravel_index(flat, dims)))))
+        return f"entry {self.flat + 1} of {f.brief()}" if f.shape else f.brief()
 
 
 def drawable(problem: Problem) -> Layout:
     """The unknowns of a problem that has its data and is small enough."""
     problem.require_data()
+    problem.require_continuous("this picture")
     layout = Layout(problem.variables.values())
     unknowns, rows = layout.size, sum(c.function.size for c in problem.constraints.values())
     if not unknowns or max(unknowns, rows) > LARGEST:
@@ -83,10 +90,16 @@ class Scene:
         self.x = self.layout.pack(solution.primal)
         self.values = values_at(problem.expressions, solution.primal)
         self.jacobian = cache(lambda f: Tape(self.layout, [f], values=self.values).jacobian())
+        self.symbols = {
+            name: [symbol(e, False) for e in each.values()] for name, each in entry_names(problem).items()
+        }
+        self.worked, self.exact = by_hand(problem), exactly(problem, solution)
 
     @cached_property
     def is_optimal(self) -> bool:
-        """By the check, or for a small nonconvex problem by exhaustion."""
+        """By the check, or for a small problem by its cases or by exhaustion."""
+        if self.worked is not None and self.exact in self.worked.optima:
+            return True
         if self.solution.status != "local":
             return self.solution.status == "optimal"
         best = global_optimum(self.problem)
@@ -101,9 +114,39 @@ class Scene:
         return "optimum x*" if self.is_optimal else "KKT point x" if self.report.kkt else "point x"
 
     @property
+    def coordinates(self) -> str:
+        """Of x, exactly if that is short."""
+        parts = [shown(value)[0] for value in (self.exact.primal or {}).values()] if self.exact else []
+        parts = parts if parts and max(map(len, parts)) < 10 else list(map(short, self.x))
+        return f"({', '.join(parts)})" if len(parts) > 1 else parts[0]
+
+    @cached_property
+    def others(self) -> list[tuple[np.ndarray, bool]]:
+        """The other candidates of a problem that is not convex, and whether each is optimal."""
+        if self.worked is None or self.worked.convex:
+            return []
+        cases = (*self.worked.optima, *self.worked.kept, *self.worked.irregular)
+        found = [(self.x, True)]
+        for case in cases:
+            point = self.layout.pack(as_point(case.primal or {}, self.problem.variables))
+            found += [(point, case in self.worked.optima)] * all(not np.allclose(point, p) for p, _ in found)
+        return found[1:]
+
+    def caption(self, name: str, flat: int) -> str:
+        """A scalar constraint's name, with its formula if that is short."""
+        c = self.problem.constraints[name]
+        whole = not c.cone.entrywise or c.function.size == 1
+        head = self.symbols[name][flat] if c.cone.entrywise else symbol(name, False)
+        return f"{head}: {c}" if whole and len(f"{head}: {c}") <= 32 else head
+
+    def is_active(self, entry: Entry) -> bool:
+        height = dense(self.values[entry.constraint.function]).flat[entry.flat]
+        return not entry.signed or height >= -1e-5 * self.radius * np.linalg.norm(entry.gradient)
+
+    @property
     def unknowns(self) -> list[str]:
         places = self.layout.places.items()
-        names = {int(k): entry_name(v.name, i, v.dims) for v, at in places for i, k in enumerate(at.ravel())}
+        names = {int(k): self.symbols[v.name][i] for v, at in places for i, k in enumerate(at.ravel())}
         return [names[k] for k in range(self.layout.size)]
 
     def slopes(self, f: Expression) -> np.ndarray:
@@ -112,7 +155,7 @@ class Scene:
     @cached_property
     def entries(self) -> list[Entry]:
         return [
-            Entry(name, c, k, float(np.ravel(self.dual[name])[k]), gradient)
+            Entry(name, c, k, float(np.ravel(self.dual[name])[k]), gradient, self.symbols[name][k])
             for name, c in self.problem.constraints.items()
             for k, gradient in enumerate(self.slopes(c.function))
             if c.cone.entrywise and np.isfinite(dense(self.values[c.function]).flat[k])

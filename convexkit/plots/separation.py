@@ -11,6 +11,7 @@ from convexkit.errors import InputError, NotSeparableError
 from convexkit.expressions.values import dense
 from convexkit.formats.foreign.recognise import is_a
 from convexkit.plots import style
+from convexkit.plots.handwritten import Margins, handwritten
 from convexkit.plots.scene import lattice
 from convexkit.plots.style import BLUE, GOLD, GREY, INK, RED, short
 from convexkit.problem import Problem
@@ -24,13 +25,12 @@ CLASSES = ((1, BLUE, "o"), (-1, RED, "s"))
 def margin(svm: Any, solution: Any = None, *, ax: Axes | None = None) -> Axes:
     """The boundary, the margin, the support vectors and the slacks, of an SVM problem or a fitted SVC.
 
-    With other than two features, each point's height is its decision value, so the margins are still true.
+    The problem may also be a linear SVM that was written by hand. With other than two features, each
+    point's height is its decision value, so the margins are still true.
     """
-    data, shape = measured(svm, solution)
-    if shape.margins is None or shape.xi is None:
-        raise NotSeparableError("The two hulls meet, so there is no margin to draw; hulls shows where.")
-    ax, flat = style.canvas(ax), data.X.shape[1] == 2 and data.kernel.name != "precomputed"
-    points = dense(data.X) if flat else np.c_[_across(data.X, shape.w), data.y * shape.margins]
+    shape = _margins(svm, solution)
+    ax, flat = style.canvas(ax), shape.X.shape[1] == 2 and shape.kernel != "precomputed"
+    points = dense(shape.X) if flat else np.c_[_across(shape.X, shape.w), shape.y * shape.margins]
     low, high = _frame(points, square=flat)
     grid = lattice(low, high, 200 if flat and shape.w is None else 2)
     scores = shape.decision_function(grid.reshape(-1, 2)).reshape(grid.shape[:2]) if flat else grid[..., 1]
@@ -46,24 +46,42 @@ def margin(svm: Any, solution: Any = None, *, ax: Axes | None = None) -> Axes:
         linewidths=[1.1, 2, 1.1],
         linestyles=["--", "-", "--"],
     )
-    size = scatter(ax, points, data.y)
+    size = scatter(ax, points, shape.y)
     ring(ax, points[shape.support], size, f"{len(shape.support):,} support vectors")
 
-    short_of = np.flatnonzero(shape.xi > 1e-6)
+    xi = np.maximum(1 - shape.margins, 0)
+    short_of = np.flatnonzero(xi > 1e-6)
     if not flat or shape.w is not None:
         normal = shape.margin**2 * np.asarray(shape.w) if flat else np.array([0.0, 1.0])
-        ends = points[short_of] + np.outer((data.y * shape.xi)[short_of], np.nan_to_num(normal))
+        ends = points[short_of] + np.outer((shape.y * xi)[short_of], np.nan_to_num(normal))
     else:
-        ends = _nearest_on(lines.get_paths()[::2], points[short_of], data.y[short_of])
+        ends = _nearest_on(lines.get_paths()[::2], points[short_of], shape.y[short_of])
     if short_of.size:
         width = 1.6 if short_of.size < 100 else 0.3
         slacks = np.stack([points[short_of], ends], axis=1)
         look: dict[str, Any] = {"color": GOLD, "lw": width, "zorder": 2, "rasterized": short_of.size > 2000}
         ax.add_collection(LineCollection(list(slacks), label="slack ξ", **look))
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal" if flat else "auto")
-    names = ("x₁", "x₂") if flat else (_across_name(data), "decision value")
-    kernel = "" if data.K is None else f", with the {data.kernel.name} kernel"
+    names = ("x₁", "x₂") if flat else (_across_name(shape.X, shape.w), "decision value")
+    kernel = "" if shape.kernel is None else f", with the {shape.kernel} kernel"
     return style.finish(ax, f"The margin is γ = {short(shape.margin)}{kernel}", *names, columns=4)
+
+
+def _margins(svm: Any, solution: Any) -> Margins:
+    problem = svm_problem(svm)
+    try:
+        Training.of(problem)
+    except InputError:
+        if (found := handwritten(problem, solution)) is None:
+            raise
+        return found
+    data, shape = measured(svm, solution)
+    if shape.margins is None:
+        raise NotSeparableError("The two hulls meet, so there is no margin to draw; hulls shows where.")
+    kernel = None if data.K is None else data.kernel.name
+    return Margins(
+        data.X, data.y, shape.w, shape.margins, shape.support, shape.margin, shape.decision_function, kernel
+    )
 
 
 def hulls(svm: Any, solution: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -113,7 +131,7 @@ def hulls(svm: Any, solution: Any = None, *, ax: Axes | None = None) -> Axes:
         )
     ax.plot(*ends.T, "-D", color=INK, lw=2, ms=7, mfc=GOLD, mew=1, zorder=6, label="nearest points")
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
-    names = ("x₁", "x₂") if data.X.shape[1] == 2 else (_across_name(data), "along w")
+    names = ("x₁", "x₂") if data.X.shape[1] == 2 else (_across_name(data.X, shape.w), "along w")
     return style.finish(ax, title, *names)
 
 
@@ -226,5 +244,5 @@ def _across(X: Any, w: np.ndarray | None) -> np.ndarray:
     return dense(X)[:, 0] if X.shape[1] == 1 else X @ _plane(X, w)[:, 0]
 
 
-def _across_name(data: Training) -> str:
-    return "x" if data.X.shape[1] == 1 else "the direction of most spread" + ", across w" * (data.K is None)
+def _across_name(X: Any, w: np.ndarray | None) -> str:
+    return "x" if X.shape[1] == 1 else "the direction of most spread" + ", across w" * (w is not None)

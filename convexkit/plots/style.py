@@ -1,16 +1,22 @@
 """The look that all the pictures share. The colours stay apart for colour-blind readers."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.contour import ContourSet
 from matplotlib.transforms import ScaledTranslation
+from scipy.spatial import KDTree
 
 from convexkit.errors import InputError
 
 BLUE, RED, GREEN, GOLD, INK, GREY = "#2166ac", "#d6452f", "#1b8a6b", "#e8a317", "#1f2933", "#8793a0"
 PALE_BLUE, PALE_GREY = "#dbe9f6", "#eef0f3"
 DOT: dict[str, Any] = {"marker": "o", "ms": 8, "mec": "white", "mew": 1.2, "ls": "", "zorder": 6}
+NAMED = 14  # curves; more names would hide the picture
+
+_PAPER: dict[str, Any] = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.75}
 
 
 def canvas(ax: Axes | None, projection: str | None = None) -> Axes:
@@ -76,8 +82,52 @@ def note(ax: Axes, text: str, at: Any, towards: Any, color: str = INK) -> None:
         parse_math=False,
         ha=("right", "center", "left")[1 + round(1.4 * dx)],
         va=("top", "center", "bottom")[1 + round(1.4 * dy)],
-        bbox={"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.75},
+        bbox=_PAPER,
     )
+
+
+def name_curves(ax: Axes, curves: Mapping[str, ContourSet], taken: np.ndarray) -> None:
+    """Write each name along its curve, as far as may be from the frame, the others and the points `taken`."""
+    low, sides = np.array([ax.get_xlim(), ax.get_ylim()]).T
+    sides -= low
+    unit = (
+        sides if ax.get_aspect() == "auto" else np.full(2, sides[1])
+    )  # lengths are in heights of the picture
+    busy, outlines = (
+        (taken - low) / unit,
+        {name: (max(c.allsegs[0], key=len) - low) / unit for name, c in curves.items()},
+    )
+    for name, line in outlines.items() if len(curves) <= NAMED else ():
+        if len(line) < 3:
+            continue
+        tangents = np.gradient(line, axis=0)
+        tangents /= np.maximum(np.hypot(*tangents.T), 1e-12)[:, None]
+        spans = line[:, None] + 0.011 * len(name) * np.linspace(-1, 1, 7)[:, None] * tangents[:, None]
+        others = [other for other in outlines.values() if other is not line]
+        clear = np.minimum(
+            KDTree(busy).query(spans)[0], 2 * np.minimum(spans, sides / unit - spans).min(axis=-1)
+        )
+        if others:
+            clear = np.minimum(clear, 0.04 + 2 * KDTree(np.vstack(others)).query(spans)[0])
+        k = int(np.argmax(np.minimum(clear.min(axis=1), 0.16) - 0.02 * np.hypot(*(line - busy[0]).T)))
+        angle = (np.degrees(np.arctan2(*tangents[k][::-1])) + 89) % 180 - 89
+        look: dict[str, Any] = {
+            "rotation": angle,
+            "rotation_mode": "anchor",
+            "ha": "center",
+            "va": "center",
+            "size": "small",
+        }
+        ax.text(
+            *low + line[k] * unit,
+            name,
+            color=BLUE,
+            zorder=4,
+            parse_math=False,
+            bbox=_PAPER | {"alpha": 0.9},
+            **look,
+        )
+        busy = np.r_[busy, spans[k]]
 
 
 def shade(ax: Axes, x: np.ndarray, where: np.ndarray, color: str, label: str) -> None:

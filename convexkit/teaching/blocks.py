@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
+from convexkit.derivation.casework.worksheet import INDENT
+from convexkit.derivation.steps import COMMA
 from convexkit.expressions.notation import Written
+from convexkit.expressions.prose import Line
 from convexkit.results import Sheet
 
 WIDTH = 100
@@ -41,7 +45,26 @@ class Table:
         return textwrap.indent(Sheet("", [self.rows]).text().lstrip("\n"), "  ")
 
 
-Block = Paragraph | Formula | Table
+@dataclass(frozen=True)
+class Working:
+    """Lines of words and formulas, which may wrap. `kept` marks a case."""
+
+    lines: Sequence[Line]
+    kept: bool | None = None
+
+    def __str__(self) -> str:
+        return textwrap.indent("\n".join(map(str, self.lines)), "    ")
+
+    def rows(self) -> Iterator[tuple[bool, list[tuple[str, bool]]]]:
+        """Whether each line is indented, and its runs of words and of LaTeX, with whether each is LaTeX."""
+        for line in self.lines:
+            pieces: list[Any] = [", \N{EN SPACE}" if p == COMMA else p for p in line.pieces if p != INDENT]
+            runs = groupby(pieces, lambda piece: isinstance(piece, tuple))
+            joined = [(" ".join(p[1] for p in run) if latex else "".join(run), latex) for latex, run in runs]
+            yield INDENT in line.pieces, joined
+
+
+Block = Paragraph | Formula | Table | Working
 
 
 @dataclass(frozen=True)
@@ -59,7 +82,10 @@ class Section:
     def __str__(self) -> str:
         parts = [f"{self.title}\n{'─' * len(self.title)}"]
         for before, block in zip([None, *self.blocks], self.blocks, strict=False):
-            tight = before is None or (isinstance(before, Paragraph) and not isinstance(block, Paragraph))
+            follows = (
+                isinstance(before, Paragraph) or (isinstance(before, Working) and isinstance(block, Working))
+            )
+            tight = before is None or (follows and not isinstance(block, Paragraph))
             parts.append(f"{'' if tight else chr(10)}{block}")
         return "\n".join(parts)
 

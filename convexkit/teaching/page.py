@@ -26,7 +26,7 @@ def html(sections: Sequence[Section], whole: bool) -> str:
     )
 
 
-def mathml(latex: str) -> Markup:
+def mathml(latex: str, display: str = "block") -> Markup:
     """The converter escapes nothing, so words go round it and the tree is written out here."""
     texts: list[str] = []
 
@@ -36,7 +36,7 @@ def mathml(latex: str) -> Markup:
 
     source = _WORDS.sub(set_aside, latex).replace(r"\begin{aligned}", r"\begin{array}{l}")
     source = source.replace(r"\end{aligned}", r"{}\end{array}")  # a row that ends in an empty cell is dropped
-    math = convert_to_element(source, display="block")
+    math = convert_to_element(source, display=display)
     del math.attrib["xmlns"]
     for element in math.iter():
         text = element.text or ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from convexkit.expressions.notation import pieces, typeable
 from convexkit.expressions.prose import mathematics, prose, runs
-from convexkit.teaching.blocks import Block, Formula, Paragraph, Section
+from convexkit.teaching.blocks import Block, Formula, Paragraph, Section, Table, Working
 
 _PREAMBLE = r"""\documentclass[11pt]{article}
 \usepackage[margin=2.2cm]{geometry}
@@ -34,6 +34,13 @@ def column(sections: Sequence[Section]) -> str:
 def _on_the_page(block: Block) -> str:
     if isinstance(block, Paragraph):
         return (rf"\textbf{{{_prose(block.lead)}}} " if block.lead else "") + _prose(block.words)
+    if isinstance(block, Working):
+        lines = (
+            r"\hspace*{2em}" * indented
+            + "".join(f"${run}$" if latex else _prose(run) for run, latex in parts)
+            for indented, parts in block.rows()
+        )
+        return "{\\raggedright " + " \\newline\n".join(lines) + "\\par}"
     return f"\\display{{{_mathematics(block)}}}"
 
 
@@ -42,6 +49,8 @@ def _lines(section: Section) -> Iterator[str]:
     for block in section.blocks:
         if isinstance(block, Paragraph):
             yield from map(prose, textwrap.wrap(f"{block.lead} {block.words}".strip(), 80))
+        elif isinstance(block, Working):
+            yield from (rf"\qquad {line.written(True)}" for line in block.lines)
         else:
             yield rf"\qquad\displaystyle {_mathematics(block)}"
 
@@ -49,7 +58,7 @@ def _lines(section: Section) -> Iterator[str]:
 def _mathematics(block: Block) -> str:
     if isinstance(block, Formula):
         return block.latex
-    assert not isinstance(block, Paragraph)
+    assert isinstance(block, Table)
     head, *rest = (" & ".join(map(prose, row)) + r" \\" for row in block.rows)
     columns = r"@{\qquad}".join("l" * max(map(len, block.rows)))
     return "\n".join(

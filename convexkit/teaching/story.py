@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from math import isclose
 from typing import Any
 
@@ -11,47 +12,73 @@ import convexkit as ck
 from convexkit.analysis.curvature import convexity
 from convexkit.checks import slater
 from convexkit.derivation import kkt
+from convexkit.derivation.casework import Case, Cases
+from convexkit.derivation.casework.writing import shown
 from convexkit.duals.dual_problem import Dual, dual
 from convexkit.duals.duality import duality
 from convexkit.errors import InputError
 from convexkit.expressions.notation import symbol
+from convexkit.expressions.prose import Line
 from convexkit.formats import as_problem
 from convexkit.problem import Problem
 from convexkit.results import DualityReport, Point, Result, Solution
 from convexkit.results.sheet import entries, number
-from convexkit.solving.given import checked_or_solved
-from convexkit.teaching.blocks import Block, Paragraph, Picture, Section, Table, formula, listed
+from convexkit.solving.given import by_hand, checked_or_solved, exactly
+from convexkit.teaching.blocks import Block, Paragraph, Picture, Section, Table, Working, formula, listed
 from convexkit.teaching.explanation import Explanation
+from convexkit.teaching.gap import integer_solution, three_values
 from convexkit.teaching.prices import ROWS, Prices
 
 STEPS = 30  # shown of a longer derivation
 SMALL = 40  # unknowns and multipliers of a problem that is cheap to solve again
 
 
-def explain(problem: Any, solution: Any = None) -> Explanation:
-    """The primal, each step to the dual, Slater, KKT, the active constraints and their prices.
+def explain(problem: Any, solution: Any = None, relax: Any = None) -> Explanation:
+    """The primal, each step to the dual, Slater, KKT and its cases, the active constraints and their prices.
 
     `solution` is a Solution or a point, and is checked again. Without one, a problem with data is solved.
+    `relax` names the constraints of an integer problem to price, as for `dual`.
     """
     problem = as_problem(problem)
+    if relax is not None and not problem.integers:
+        raise InputError(
+            "explain takes relax only with integer variables; see ck.dual(problem, relax).steps."
+        )
     solution = checked_or_solved(problem, solution) if solution is not None or _has_data(problem) else None
-    derived = dual(problem)
-    unsettled = solution is not None and solution.status in ("local", "inaccurate")
-    bounds = duality(problem) if unsettled and _size(problem) <= SMALL else None
+    derived, worked = dual(problem, relax), by_hand(problem)
+    convex, why = _convexity(problem, worked)
     parts = {
-        "The primal problem": _primal(problem),
+        "The primal problem": _primal(problem, convex, why),
         "The Lagrangian": _lagrangian(derived),
         "The derivation": _derivation(derived),
         "The dual problem": _dual(derived),
-        "Slater's condition and strong duality": _strength(problem, solution, bounds),
-        "The KKT conditions": _conditions(problem),
-        "The solution": _solution(problem, solution, bounds),
     }
+    if problem.integers:
+        parts |= {"The gap": three_values(derived, solution), "The solution": integer_solution(solution)}
+        return Explanation(tuple(Section(title, tuple(blocks)) for title, blocks in parts.items()), solution)
+    exact = solution and exactly(problem, solution)
+    unsettled = solution is not None and solution.status in ("local", "inaccurate")
+    bounds = duality(problem) if unsettled and derived.closed_form and _size(problem) <= SMALL else None
+    parts |= {
+        "Slater's condition and strong duality": _strength(problem, convex, solution, exact, bounds),
+        "The KKT conditions": _conditions(problem, convex),
+    }
+    proved = worked is not None and exact in worked.optima
+    ending = _solution(problem, solution, exact, proved, bounds)
+    if worked is not None:  # the conclusion leads the solution, unless that is about another point
+        conclusion = [Working([*worked.conclusion()])]
+        parts["The cases"] = chain(_cases(worked), () if proved or solution is None else conclusion)
+        ending = iter(conclusion) if solution is None else chain(conclusion * proved, ending)
+    parts["The solution"] = ending
     if solution is not None and solution.report is not None and problem.constraints:
         prices = Prices(problem, solution)
         parts["Which constraints are active"] = prices.activity()
         if solution.report.kkt.holds:
             parts["What each multiplier is worth"] = prices.worth()
+    elif (
+        solution is None and worked is not None and problem.constraints and any(c.dual for c in worked.optima)
+    ):
+        parts["What each multiplier is worth"] = _worth_in_symbols(worked)
     pictures = _pictures(problem, solution) if solution is not None else {}
     sections = (Section(title, tuple(blocks), pictures.get(title, ())) for title, blocks in parts.items())
     return Explanation(tuple(sections), solution)
@@ -98,14 +125,21 @@ def _has_data(problem: Problem) -> bool:
     return True
 
 
-def _primal(problem: Problem) -> Iterator[Block]:
+def _convexity(problem: Problem, worked: Cases | None) -> tuple[bool | None, str]:
+    if problem.integers:
+        return False, f"{listed([symbol(v.name, False) for v in problem.integers])} must be whole"
+    convex, why = convexity(problem)
+    proved = convex is None and worked is not None and worked.convex
+    return (True, "the Hessians of the objective and of the constraints show it") if proved else (convex, why)
+
+
+def _primal(problem: Problem, convex: bool | None, why: str) -> Iterator[Block]:
     yield formula(problem)
     groups = (
         ("Variables", problem.variables.values()),
         ("Data", problem.parameters.values()),
     )
     facts = [f"{title}: {listed([*map(_described, leaves)])}." for title, leaves in groups if leaves]
-    convex, why = convexity(problem)
     verdict = {True: "It is convex", False: "It is not convex", None: "Its convexity is not established"}[
         convex
     ]
@@ -154,12 +188,17 @@ def _dual(derived: Dual) -> Iterator[Block]:
         yield Paragraph("No closed form was found for the infimum that still stands in it.")
 
 
-def _strength(problem: Problem, solution: Solution | None, bounds: DualityReport | None) -> Iterator[Block]:
+def _strength(
+    problem: Problem,
+    convex: bool | None,
+    solution: Solution | None,
+    exact: Case | None,
+    bounds: DualityReport | None,
+) -> Iterator[Block]:
     yield Paragraph(
         "Slater's condition asks for a feasible point at which every inequality that is not affine holds "
         "strictly. With it, a convex problem has no gap, p* = d*, and some multipliers attain a finite d*."
     )
-    convex = convexity(problem)[0]
     if bounds is not None:
         yield from _laid_out(bounds)
     elif not convex:
@@ -180,21 +219,45 @@ def _strength(problem: Problem, solution: Solution | None, bounds: DualityReport
         state = {True: "holds", False: "fails", None: "is not established"}[witness.holds]
         yield Paragraph(f"Slater's condition {state} here: {witness.reason}.")
     if solution is not None and solution.status == "optimal":
-        yield Paragraph(
-            f"Strong duality holds, p* = d* = {number(solution.value, 6)}: f(x) and g(λ) meet below."
-        )
+        value = number(solution.value, 6) if exact is None else shown(exact.value)[0]
+        yield Paragraph(f"Strong duality holds, p* = d* = {value}: f(x) and g(λ) meet below.")
 
 
-def _conditions(problem: Problem) -> Iterator[Block]:
+def _conditions(problem: Problem, convex: bool | None) -> Iterator[Block]:
     yield Paragraph(
         "The problem is convex, so a point and multipliers are optimal, with no gap, exactly when these hold."
-        if convexity(problem)[0]
-        else "An optimum with no gap satisfies these. Without convexity they do not make a point optimal."
+        if convex
+        else "An optimum satisfies these if it has no gap, or independent active gradients (LICQ). "
+        "Without convexity they do not make a point optimal."
     )
     yield formula(kkt(problem))
 
 
-def _solution(problem: Problem, solution: Solution | None, bounds: DualityReport | None) -> Iterator[Block]:
+def _cases(worked: Cases) -> Iterator[Block]:
+    guesses = "Guess which inequalities are active, solve the equations, and test the signs. "
+    yield Paragraph(
+        guesses * any(case.active for case in worked)
+        + "At a KKT point, the Hessian of L on the critical cone says whether it is a local optimum."
+        + " A guess is left out if its constraints cannot hold together, or with independent gradients."
+        * any(len(case.active) > 1 for case in worked)
+    )
+    yield from (Working(part.rows, part.kept) for part in worked.parts())
+
+
+def _worth_in_symbols(worked: Cases) -> Iterator[Block]:
+    yield Paragraph(
+        "A multiplier is a price: the rate at which the optimum improves as its constraint is eased."
+    )
+    yield Working([Line(*case.priced()) for case in worked.optima if case.dual])
+
+
+def _solution(
+    problem: Problem,
+    solution: Solution | None,
+    exact: Case | None,
+    proved: bool,
+    bounds: DualityReport | None,
+) -> Iterator[Block]:
     if solution is None:
         yield Paragraph("There is none without data; give it with problem.bind(...), and explain the result.")
     elif solution.status == "infeasible":
@@ -216,9 +279,13 @@ def _solution(problem: Problem, solution: Solution | None, bounds: DualityReport
         yield Paragraph(f"Nothing was established: {solution.reason}.", f"{solution.status.capitalize()}.")
     else:
         verdict, *tables = _laid_out(solution.report)
+        if proved and solution.report.optimal is None:
+            yield Paragraph(
+                "The numerical check below has only the dual bound to go on, and so can say less."
+            )
         yield verdict
         yield from _caveats(problem, solution, bounds)
-        yield from (_points({"point": solution.primal, "multipliers": solution.dual}), *tables)
+        yield from (_point_and_multipliers(solution, exact), *tables)
 
 
 def _caveats(problem: Problem, solution: Solution, bounds: DualityReport | None) -> Iterator[Block]:
@@ -251,6 +318,20 @@ def _laid_out(result: Result) -> Iterator[Block]:
     verdict, _, why = sheet.headline.partition(": ")
     yield Paragraph(f"{why}.", f"{verdict}:")
     yield from (Table(rows, headed=k == 0) for k, rows in enumerate(sheet.tables) if rows)
+
+
+def _point_and_multipliers(solution: Solution, exact: Case | None) -> Block:
+    """Where there are no multipliers, the numbers that the check tried are not shown as such."""
+    assert solution.report is not None
+    if exact is None or (exact.dual is None and solution.report.kkt.holds):
+        return _points({"point": solution.primal, "multipliers": solution.dual})
+    roles = {"point": exact.primal, "multipliers": exact.dual if solution.report.kkt.holds else None}
+    rows = [
+        ("" if k else role, symbol(name, False), shown(value)[0])
+        for role, values in roles.items()
+        for k, (name, value) in enumerate((values or {}).items())
+    ]
+    return Table(rows, headed=False)
 
 
 def _points(points: dict[str, Point | None]) -> Block:

@@ -100,7 +100,7 @@ def test_the_suffix_chooses_the_form(tmp_path):
 def test_mathml_keeps_every_row_and_knows_every_command():
     for name in ck.problems.names():
         dual = ck.dual(ck.problems.get(name))
-        for formula in (dual, ck.kkt(dual.primal), dual.steps[0].result):
+        for formula in (dual, ck.kkt(dual.primal.continuous()), dual.steps[0].result):
             markup, latex = mathml(formula.written(True)), formula.written(True)
             assert "\\" not in markup and markup.count("<mtr>") == latex.count(r"\\") + latex.count(r"\begin")
 
@@ -171,7 +171,7 @@ def test_every_result_compiles(awkward, tmp_path):
         ck.svm.geometry(svm),
     ]
     for name in ck.problems.names():
-        results += [ck.dual(problem := ck.problems.get(name)).steps, ck.kkt(problem)]
+        results += [ck.dual(problem := ck.problems.get(name)).steps, ck.kkt(problem.continuous())]
     body = "\n\n".join(f"\\[{ck.latex(result)}\\]" for result in results)
     assert "[U+" not in body.replace("[U+4E2D]", "")
     start = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
@@ -200,3 +200,27 @@ def test_a_verdict_that_seems_at_odds_with_the_rest_is_explained():
     concave = ck.minimize(-(x**2), [x >= -1, x <= 2])  # p* = −4 at x = 2, and d* = −∞
     best, worst = (section(ck.explain(concave, {"x": at}), "The solution") for at in (2, 0))
     assert "to have the optimal value" in best and "optimal value" not in worst
+
+
+def test_a_small_problem_gets_its_cases_and_exact_answers():
+    problem = ck.parse("min x^2 + y^2 s.t. x + y >= 16/3")
+    for story in (ck.explain(problem), ck.explain(problem, ck.solve(problem))):
+        assert "kept, with the value 128/9" in section(story, "The cases")
+        assert "x = 8/3" in section(story, "The solution") and "2.66667" not in str(story)
+        assert "p* = d* = 128/9" in section(story, "Slater")
+
+
+def test_symbols_are_explained_to_the_end():
+    story = ck.explain(ck.parse("max a ln x + (1-a) ln y s.t. px + qy <= m given 0 < a < 1, p, q, m > 0"))
+    assert "x = a·m/p" in section(story, "The solution") and "λ₁ = 1/m" in section(story, "What each")
+
+
+def test_the_point_explained_is_the_best_candidate():
+    story = ck.explain(ck.parse("min x^4 - 8x^2 + 4x^3/3 s.t. x <= 9"))  # f′ = 4x(x² + x − 4)
+    assert story.solution.primal["x"] == pytest.approx(-(1 + 17**0.5) / 2)
+    assert "An optimum exists" in section(story, "The solution")
+
+
+def test_an_unbounded_problem_starts_from_a_modest_point():
+    solution = ck.explain(ck.parse("min log x - y s.t. y >= x, x >= 1")).solution
+    assert solution.status == "unbounded" and 1 <= solution.primal["x"] <= solution.primal["y"] < 100

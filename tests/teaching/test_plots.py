@@ -180,7 +180,7 @@ def test_a_conflict_may_be_with_the_domain_or_beside_absent_bounds():
     assert legend(ax) == ["a: x ≤ −1", "domain: x ≥ 0"]
     v = ck.Variable("v", 2)
     ax = draw(ck.plots.feasible_set, ck.minimize(0, {"a": v >= [2, -np.inf], "b": v <= [1, np.inf]}))
-    assert legend(ax) == ["a[0]", "b[0]"]
+    assert legend(ax) == ["a₁", "b₁"]
 
 
 @pytest.mark.parametrize(
@@ -192,3 +192,47 @@ def test_an_unbounded_problem_shows_its_ray(problem, direction):
     (ray,) = arrows(ax)
     assert ax.get_title("left").startswith("Unbounded")
     assert ray / np.linalg.norm(ray) == pytest.approx(direction / np.linalg.norm(direction))
+
+
+def words(ax):
+    return {text.get_text() for text in ax.texts} - {""}
+
+
+def test_constraints_and_gradients_are_named_and_the_set_is_framed():
+    ax = draw(
+        ck.plots.feasible_set, ck.parse("max 3x + 5y s.t. x <= 4, oven: y <= 6, 3x + 2y <= 18, x, y >= 0")
+    )
+    assert words(ax) >= {"λ₁: x ≤ 4", "oven: y ≤ 6", "λ₄: y ≥ 0", "∇f₀", "−3·∇oven", "−λ₂·∇f₂"}
+    low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
+    assert np.all(low < 0) and np.all(high > [4, 6]) and np.all(high - low < 15) and ax.get_aspect() == 1
+    assert all(np.all((low < text.xy) & (text.xy < high)) for text in ax.texts if hasattr(text, "xy"))
+
+
+def test_the_gradient_of_the_objective_is_not_dwarfed():
+    ax = draw(ck.plots.feasible_set, ck.parse("max y s.t. y <= 20x, y <= 2 - 20x, y >= -5"))
+    lengths = np.linalg.norm(arrows(ax), axis=1)
+    assert lengths == pytest.approx(lengths[0]) and "not to scale" in ax.get_title("left")
+
+
+def test_a_cusp_shows_why_kkt_fails():
+    ax = draw(ck.plots.feasible_set, ck.parse("max x s.t. y <= (1 - x)^3, x, y >= 0"))
+    directions = arrows(ax) / np.linalg.norm(arrows(ax), axis=1, keepdims=True)
+    assert directions == pytest.approx(np.array([[1, 0], [0, 1], [0, -1]])) and "LICQ" in ax.get_title("left")
+
+
+def by_hand(form):
+    X, labels = np.array([[0, 1], [1, 0], [1, 1], [-1, 0]]), np.array([1, 1, -1, 1])
+    v, c, s = ck.Variable("v", 2), ck.Variable("c"), ck.Variable("s", 4)
+    return {
+        "hard": ck.minimize(ck.norm(v), [labels * (X @ v - c) >= 1]),
+        "slack": ck.minimize(v @ v / 2 + 99 * ck.sum(s), [labels * (X @ v + c) >= 1 - s, s >= 0]),
+        "hinge": ck.minimize(ck.sum(ck.pos(1 - labels * (X @ v + c))) + ck.sum_squares(v) / 99),
+        "typed": ck.parse("min u^2 + v^2 s.t. v + b >= 1, u + b >= 1, u + v + b <= -1, b - u >= 1"),
+    }[form]
+
+
+@pytest.mark.parametrize("form", ["hard", "slack", "hinge", "typed"])
+def test_the_margin_of_an_svm_written_by_hand(form):
+    ax = draw(ck.plots.margin, by_hand(form))
+    assert mark(ax, "3 support").get_offsets().tolist() == [[0, 1], [1, 0], [1, 1]]
+    assert mark(ax, "y = −1").get_offsets().tolist() == [[1, 1]] and "0.3536" in ax.get_title("left")
