@@ -82,8 +82,8 @@ class Section:
     def __str__(self) -> str:
         parts = [f"{self.title}\n{'─' * len(self.title)}"]
         for before, block in zip([None, *self.blocks], self.blocks, strict=False):
-            follows = (
-                isinstance(before, Paragraph) or (isinstance(before, Working) and isinstance(block, Working))
+            follows = isinstance(before, Paragraph) or (
+                isinstance(before, Working) and isinstance(block, Working)
             )
             tight = before is None or (follows and not isinstance(block, Paragraph))
             parts.append(f"{'' if tight else chr(10)}{block}")
