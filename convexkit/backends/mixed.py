@@ -13,7 +13,7 @@ from convexkit.backends.highs import run
 
 TOLERANCE = 1e-9  # of the simplex method, on the scaled program
 LARGE = 20_000  # entries, from which a cold solve gains by HiGHS's presolve
-HARMLESS = 10  # a row, a column or the objective within this many powers of two of 1 is not scaled
+HARMLESS = 2.0**10  # a model whose rows and columns are all within this factor of 1 is not scaled
 
 
 class Claim(NamedTuple):
@@ -37,11 +37,18 @@ class Simplex:
     """A program in HiGHS, without integrality. Each solve starts from the basis of the one before.
 
     HiGHS's tolerances are absolute, so it is given x/`columns`, with the rows and the objective scaled too.
+    A model in harmless units stays as it is, since HiGHS makes use of whole coefficients.
     """
+
+    plain = False
 
     def __init__(self, mixed: Mixed, columns: np.ndarray | None = None) -> None:
         self.highs: Any = highspy.Highs()
-        self.columns = _column_sizes(mixed) if columns is None else columns
+        if columns is None:
+            columns = _column_sizes(mixed)
+            factors = np.concatenate([columns, _factors(sp.csr_array(mixed.A * columns))])
+            self.plain = bool((np.maximum(factors, 1 / factors) <= HARMLESS).all())
+        self.columns = np.ones(columns.size) if self.plain else columns
         self.rows, self.cost = np.zeros(0), 1.0
         self.lower, self.upper = mixed.lower.copy(), mixed.upper.copy()
         self.iterations = 0  # of the last solve
@@ -59,7 +66,8 @@ class Simplex:
 
     def price(self, c: np.ndarray) -> None:
         c = c * self.columns
-        self.cost = float(_factors(sp.csr_array(c[None]))[0])
+        factor = float(_factors(sp.csr_array(c[None]))[0])
+        self.cost = 1.0 if 1 / HARMLESS <= factor <= 4 else factor
         self.highs.changeColsCost(c.size, np.arange(c.size, dtype=np.int32), self.cost * c)
 
     def confine(self, lower: np.ndarray, upper: np.ndarray) -> None:
@@ -69,7 +77,7 @@ class Simplex:
 
     def add_rows(self, A: sp.csr_array, b: np.ndarray, equality: np.ndarray) -> None:
         A = sp.csr_array((A.data * self.columns[A.indices], A.indices, A.indptr), A.shape)
-        factors = _factors(A)
+        factors = np.ones(b.size) if self.plain else _factors(A)
         entries, b = A.data * np.repeat(factors, np.diff(A.indptr)), b * factors
         self.highs.addRows(b.size, np.where(equality, b, -np.inf), b, A.nnz, A.indptr, A.indices, entries)
         self.rows = np.concatenate([self.rows, factors])
@@ -148,14 +156,14 @@ def _factors(A: sp.csr_array) -> np.ndarray:
     np.maximum.at(largest, row, sizes)
     logs = np.log2(np.maximum(sizes, 1e-9 * largest[row]))  # specks do not count
     mean = np.bincount(row, logs, A.shape[0]) / np.maximum(np.bincount(row, minlength=A.shape[0]), 1)
-    return np.exp2(np.where((mean < -2) | (mean > HARMLESS), -np.round(mean), 0.0))
+    return np.exp2(-np.round(mean))
 
 
 def _column_sizes(mixed: Mixed) -> np.ndarray:
     """An integer has no units. A continuous variable takes those of the rows that it is in."""
     A = sp.csr_array(sp.vstack([mixed.A, mixed.c[None]]))
     columns = np.ones(mixed.c.size)
-    for _ in range(0 if mixed.integer.all() else 4):
+    for _ in range(0 if mixed.integer.all() else 8):
         rows = _factors(sp.csr_array(A * columns))
         columns = np.where(mixed.integer, 1.0, _factors(sp.csr_array((A * rows[:, None]).T)))
-    return np.where(np.abs(np.log2(columns)) > HARMLESS, columns, 1.0)
+    return columns

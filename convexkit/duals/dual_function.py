@@ -191,9 +191,8 @@ def _attaining(L: Problem, value: float, known: Point) -> Point:
             continue
         x = {name: (known | found.primal)[name] for name in L.variables}
         reached, size = value_and_size(L.objective, x)
-        if abs(reached - value) <= ATTAINED * max(size, abs(value)) or (
-            found.status == "optimal" and not reach
-        ):
+        near = abs(reached - value) <= ATTAINED * (size + abs(value))
+        if near or (found.status == "optimal" and not reach):
             return x
     raise ConvexkitError(
         f"g is {number(value)} at these multipliers, but no point was found that attains it."

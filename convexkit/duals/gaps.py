@@ -35,6 +35,7 @@ def integer_duality(problem: Problem, relax: Any, solution: Solution | None = No
 def with_relaxation(report: DualityReport, derived: Dual) -> DualityReport:
     """The report's facts about the primal, with those of this dual."""
     sign, found = derived.primal.direction, None
+    value: float | None
     if derived.derivation.function.nowhere_finite:
         value, bounds = -sign * math.inf, (-sign * math.inf, -sign * math.inf)
     elif derived.derivation.exact:

@@ -112,7 +112,9 @@ class Blocks:
         if sides[0] is None or sides[1] is None:
             return x
         down, up = (np.bincount(self.owner, c * side) for side in sides)
-        return np.where(np.isin(self.owner, self.owner[lone]), np.where((down <= up)[self.owner], *sides), x)
+        return np.where(
+            np.isin(self.owner, self.owner[lone]), np.where((down <= up)[self.owner], sides[0], sides[1]), x
+        )
 
     def _relaxed(self, c: np.ndarray, held: np.ndarray | float = math.nan) -> Claim:
         """The LP over the blocks that are not knapsacks. `held` fixes the columns at which it is not NaN."""

@@ -165,7 +165,7 @@ class Translation:
         )
         if symmetric and node.ndim > 2:
             self._make_symmetric(x, node.shape)
-        implied = {}
+        implied: dict[str, Constraint] = {}
         if binary.any() and not x.boolean:
             implied |= {"zero": x[binary] >= 0, "one": x[binary] <= 1}
         if has["nonpos"] or has["neg"]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from fractions import Fraction
 
 import numpy as np
 import scipy.sparse as sp
@@ -76,8 +75,9 @@ def _mended(lp: IntegerProgram, tree: Tree, value: Bound) -> Tree:
             short.append((k, bound, lower, upper))
     lost = [leaf for leaf in short if leaf[1] == -math.inf]
     near = all(
-        bound == -math.inf or value - bound <= abs(value) / 10**6 + Fraction(1, 10**9)
+        math.isclose(bound, value, rel_tol=1e-6, abs_tol=1e-9)
         for _, bound, _, _ in short
+        if bound > -math.inf
     )
     chosen = short if near and len(short) - len(lost) <= MENDED // 10 else lost
     for k, _, lower, upper in chosen if len(chosen) <= MENDED else ():

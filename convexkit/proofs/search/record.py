@@ -84,7 +84,9 @@ class Record:
     def offer_tree(self, lp: IntegerProgram, tree: Tree) -> None:
         with self.attempt(self.dual):
             value = Boxes(lp, self.primal.bound).least(tree)
-            if self.primal.evidence is None and abs(value) < math.inf:  # the verifier cuts off at the claim
+            if (
+                self.primal.evidence is None and -math.inf < value < math.inf
+            ):  # the verifier cuts off at the claim
                 value = Boxes(lp, value).least(tree)
             if value > self.dual.bound:
                 _check_length([node.multipliers for node in tree if isinstance(node, Leaf)])
