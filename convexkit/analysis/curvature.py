@@ -11,7 +11,7 @@ import sympy
 from convexkit.analysis.composition import composed, first_fault
 from convexkit.analysis.formulas import has_data
 from convexkit.analysis.recognition import recognise
-from convexkit.atoms import Log, Power
+from convexkit.atoms import InMetric, Log, Power
 from convexkit.atoms.power import exponent
 from convexkit.expressions import Expression, Gram, Number, Parameter, signs, variables_of, walk
 from convexkit.expressions.base import remembered
@@ -24,6 +24,7 @@ from convexkit.expressions.values import dense
 if TYPE_CHECKING:
     from convexkit.problem import Problem
 
+ROUNDED = 1e-4  # beside the largest, an eigenvalue of the wrong sign up to this looks like rounding
 MAX_SYMBOLIC = 4  # scalar unknowns for which a Hessian's minors are examined
 
 
@@ -52,13 +53,30 @@ def convexity(problem: Problem) -> tuple[bool | None, str]:
         )
     for place, f, wanted in doubts[:20]:
         if _bends_against(f, wanted):
-            return False, f"{place}, {f.brief()}, is not {_WORDS[wanted]}"
+            hint = rounded_matrix(problem)
+            return False, f"{place}, {f.brief()}, is not {_WORDS[wanted]}" + (hint and f". {hint[:-1]}")
     place, f, wanted = doubts[0]
     fault = first_fault(recognise(f))
     return (
         None,
         f"no rule shows that {(f if fault is None else fault).brief()} in {place} is {_WORDS[wanted]}",
     )
+
+
+def rounded_matrix(problem: Problem) -> str:
+    """What to do about a quadratic form whose matrix is semidefinite but for rounding in the data, if any."""
+    for node in walk(*(recognise(f) for f in problem.expressions)):
+        if isinstance(node, InMetric) and not node.curvature and has_data(node) and node.args[0].size <= 2000:
+            eigenvalues = np.linalg.eigvalsh(dense(node.args[1].value))
+            (small, large), way = sorted(eigenvalues[[0, -1]], key=abs), np.sign(eigenvalues.sum())
+            if small * large < 0 and abs(small) <= ROUNDED * abs(large):
+                which, act = ("least", "add") if way > 0 else ("greatest", "subtract")
+                return (
+                    f"The matrix of {node.brief()} is semidefinite but for its {which} eigenvalue, "
+                    f"{small:.2g}, which may come of rounding the data; {act} {2 * abs(small):.1g} times the "
+                    "identity, or write it as the sum of squares of a factor."
+                )
+    return ""
 
 
 _WORDS = {signs.ZERO: "affine", signs.NONNEG: "convex", signs.NONPOS: "concave"}

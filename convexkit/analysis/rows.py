@@ -52,8 +52,7 @@ class Rows:
             Term(name, c.cone.part(c.function), c.cone, c.labels) for name, c in problem.constraints.items()
         ]
         variables = problem.variables.values()
-        affine = (term for term in domain(stated, variables) if term.function.is_affine)
-        return cls(stated, variables, affine if hidden else ())
+        return cls(stated, variables, edges(stated, variables) if hidden else ())
 
     @property
     def functions(self) -> list[Expression]:
@@ -108,10 +107,17 @@ class Rows:
         return self.terms[k], int(row - self.ends[k])
 
 
-def domain(terms: Iterable[Term], variables: Iterable[Variable] = ()) -> Iterator[Term]:
-    """The constraints that hold wherever these functions and variables are defined."""
-    yield from (Term(v.name, -v, ORTHANT) for v in variables if v.nonneg)
+def domain(terms: Iterable[Term]) -> Iterator[Term]:
+    """The constraints that hold wherever these functions are defined."""
     for node in walk(*(term.function for term in terms), into=lambda node: node.degree > 1):
         for c in node.domain() if node.degree > 1 else ():
-            if c.function.degree and not (c.cone is ORTHANT and c.function.is_affine and c.function.nonpos):
+            if c.function.degree:
                 yield Term(f"the domain of {node.brief()}", c.cone.part(c.function), c.cone)
+
+
+def edges(terms: Iterable[Term], variables: Iterable[Variable]) -> Iterator[Term]:
+    """The variables' declared signs, and the affine part of the domain that those leave unsaid."""
+    yield from (Term(v.name, -v, ORTHANT) for v in variables if v.nonneg)
+    yield from (
+        t for t in domain(terms) if t.function.is_affine and not (t.cone is ORTHANT and t.function.nonpos)
+    )

@@ -113,7 +113,8 @@ def equilibrate(qp: QP, lengths: np.ndarray | None = None) -> Scaling:
         columns /= np.sqrt(_largest(A.col, entries, columns.size))
     reach = _typical(np.concatenate([rows * qp.b, qp.lower / columns, qp.upper / columns]))
     rows, columns = _power_of_two(rows / reach), _power_of_two(columns * reach)
-    cost = _typical(np.maximum(np.abs(qp.q * columns), np.abs(qp.P.diagonal()) * columns**2))
+    bends = np.abs(qp.P.diagonal()) * columns**2
+    cost = _typical(np.maximum(np.abs(qp.q * columns), bends * (bends > 1e-12 * bends.max(initial=0))))
     return Scaling(rows, columns, float(_power_of_two(1 / cost)))
 
 

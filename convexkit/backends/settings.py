@@ -14,6 +14,7 @@ class Settings:
     tol: float = 1e-8
     deadline: float = math.inf
     verbose: bool = False
+    atol: float | None = None  # the gap that is allowed at an optimum of 0
 
     @property
     def seconds(self) -> float:

@@ -1,8 +1,7 @@
-"""Verdicts on points, multipliers and rays, by evaluation. docs/checking.md states the rules."""
+"""Verdicts on points, multipliers and rays. `search` finds witnesses, and `judging` alone decides."""
 
-from convexkit.checks.farkas import check_infeasible
-from convexkit.checks.optimality import check, judge, sensitivity
-from convexkit.checks.strictness import slater
-from convexkit.checks.unbounded import check_unbounded
+from convexkit.checks.interior import slater
+from convexkit.checks.rays import check_infeasible, check_unbounded
+from convexkit.checks.verbs import check, default_atol, judge, sensitivity
 
-__all__ = ["check", "check_infeasible", "check_unbounded", "judge", "sensitivity", "slater"]
+__all__ = ["check", "check_infeasible", "check_unbounded", "default_atol", "judge", "sensitivity", "slater"]

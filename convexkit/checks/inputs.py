@@ -12,9 +12,11 @@ from convexkit.problem import Problem
 from convexkit.results import Point
 
 
-def require_tolerance(tol: Any) -> None:
+def require_tolerance(tol: Any, atol: Any = None) -> None:
     if not (isinstance(tol, Real) and 0 < float(tol) < 1):
         raise InputError(f"tol is {tol!r}; give a relative tolerance between 0 and 1, such as 1e-6.")
+    if not (atol is None or (isinstance(atol, Real) and 0 <= float(atol) < np.inf)):
+        raise InputError(f"atol is {atol!r}; give the gap that is allowed at an optimum of 0, such as 1e-9.")
 
 
 def point(problem: Problem, given: Any, role: str = "point") -> Point:

@@ -6,32 +6,34 @@ import numpy as np
 
 from convexkit.analysis.algebra import simplify
 from convexkit.analysis.recognition import recognise
+from convexkit.analysis.rows import Rows
 from convexkit.analysis.terms import around_core, terms_of
-from convexkit.atoms import Abs, Norm, Power, PowerRatio, QuadOverLin, SumSquares
-from convexkit.checks.lagrangian import Lagrangian
-from convexkit.checks.matrices import jacobian
-from convexkit.checks.projection import Violation
-from convexkit.checks.tape import Tape
+from convexkit.atoms import Power
+from convexkit.checks.judging.evaluation import Evaluation
+from convexkit.checks.judging.primal import scaled_violation
+from convexkit.checks.judging.units import Units
 from convexkit.duals.dual_problem import dual
 from convexkit.expressions import Constraint, Sum, Variable
+from convexkit.expressions.cones import ZERO
 from convexkit.problem import Problem, maximize, minimize
 from convexkit.results import Point
 from convexkit.solving import solve
 
 MAX_CHOICES = 12  # variables with two values each
-DEFINITE = Abs, Norm, PowerRatio, QuadOverLin, SumSquares  # above 0 unless their first argument is 0
 
 
 @np.errstate(all="ignore")
 def global_optimum(problem: Problem) -> float | None:
-    L = Lagrangian.of(problem)
+    L = Rows.of(problem)
     if L.layout.size > MAX_CHOICES:
         return None
-    tape = L.tape(np.zeros(L.layout.size))
+    tape = Evaluation(L, np.zeros(L.layout.size))
     if (choices := _choices(L, tape)) is not None:
-        points = (tape.at(np.array(x)) for x in product(*choices))
-        values = (problem.direction * at.F[0] for at in points if Violation(L, at).is_within(1e-9))
-        return float(problem.direction * min(values, default=np.inf))
+        plain, units = L.tape(tape.x), Units(tape)
+        for x in sorted(map(np.array, product(*choices)), key=lambda x: problem.direction * plain.at(x).F[0]):
+            if scaled_violation(at := tape.at(x), units).max() <= 1e-9:
+                return float(at.F[0])
+        return problem.direction * np.inf
     # With no constraint priced, g is the optimum itself, which for one scalar is found by roots.
     if L.layout.size == 1 and all(f.degree < np.inf for f in problem.expressions):
         whole = dual(problem, relax=[])
@@ -59,7 +61,7 @@ def _zeros(c: Constraint) -> list[Constraint]:
         weight, core, _ = around_core(term)
         core = core.args[0] if isinstance(core, Sum) else core
         power = isinstance(core, Power) and core.p > 0 and core.nonneg
-        if not (weight.positive and (power or isinstance(core, DEFINITE)) and core.args[0].is_affine):
+        if not (weight.positive and (power or getattr(core, "definite", False)) and core.args[0].is_affine):
             return []
         found += [core.args[0] == 0, *core.domain()]
     return found
@@ -68,7 +70,7 @@ def _zeros(c: Constraint) -> list[Constraint]:
 @np.errstate(all="ignore")
 def dual_ceiling(problem: Problem, near: Point) -> float | None:
     """A bound on d* for one scalar: g(λ) ≤ L(x, λ) at every x, and so at every mixture of grid points."""
-    L = Lagrangian.of(problem)
+    L = Rows.of(problem)
     if L.layout.size != 1 or L.size == 1 or L.semidefinite:
         return None
     tape = L.tape(L.layout.pack(near))
@@ -85,12 +87,12 @@ def dual_ceiling(problem: Problem, near: Point) -> float | None:
     )
 
 
-def _choices(L: Lagrangian, tape: Tape) -> list[np.ndarray] | None:
+def _choices(L: Rows, tape: Evaluation) -> list[np.ndarray] | None:
     """Each variable's two values, if each has a quadratic equation to itself, such as x∘x = 1."""
     n = tape.x.size
-    rows = np.flatnonzero(L.mask(t for t in L.stated if t.kind == "equality" and t.function.degree == 2))
+    rows = np.flatnonzero(L.mask(t for t in L.stated if t.cone is ZERO and t.function.degree == 2))
     # A quadratic's gradient is affine, so these points show every variable on which it depends.
-    uses = np.any([jacobian(tape.at(x), rows).toarray() for x in (np.zeros(n), *np.eye(n))], axis=0)
+    uses = np.any([tape.at(x).jacobian(rows).toarray() for x in (np.zeros(n), *np.eye(n))], axis=0)
     below, at, above = (tape.at(np.full(n, t)).F[rows] for t in (-1.0, 0.0, 1.0))
     found = {}
     for row in np.flatnonzero(uses.sum(axis=1) == 1):

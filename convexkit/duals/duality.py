@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from convexkit.analysis.curvature import convexity
+from convexkit.analysis.rows import Rows, domain
 from convexkit.checks import slater
-from convexkit.checks.attainment import attainment
-from convexkit.checks.lagrangian import Lagrangian
-from convexkit.checks.scale import Scale
+from convexkit.checks.judging.conditions import objective_size
+from convexkit.checks.judging.evaluation import Evaluation
+from convexkit.checks.judging.units import Units
 from convexkit.duals.bounds import dual_ceiling, global_optimum, with_zeros_stated
 from convexkit.duals.dual_problem import dual
 from convexkit.formats import as_problem
@@ -20,7 +21,6 @@ from convexkit.solving import solve
 
 TOL = 1e-6
 FAR = 1e4
-DUAL_SECONDS = 30.0
 
 
 @dataclass
@@ -53,13 +53,11 @@ def duality(problem: Any) -> DualityReport:
     strict = slater(problem, solution.primal if _is_feasible(solution) else None)
     if solution.status == "infeasible":
         strict = Witness(False, "no point is feasible")
-    found, scale = solution, _scale(problem, solution)
-    if convex and not strict and not _is_sound(problem, solution):
-        solution = _doubted(solution)
-    if not convex and solution.report and (solution.report.gap or 0.0) > TOL * scale.size(TOL):
+    found, (terms, atol) = solution, _scale(problem, solution)
+    if not convex and solution.report and (solution.report.gap or 0.0) > TOL * terms:
         solution = replace(solution, status="local")  # only a large constant made the gap look small
     p, d = _optima(problem, solution, bool(convex))
-    strong = _strong(solution, p, d, bool(convex and strict), scale)
+    strong = _strong(solution, p, d, bool(convex and strict), terms, atol)
     p.lower, d.upper = max(p.lower, d.lower), min(d.upper, p.upper)  # weak duality
     if strong.holds and convex:  # then a bound on either optimum holds for both
         p.lower = d.lower = max(p.lower, d.lower)
@@ -84,19 +82,6 @@ def duality(problem: Any) -> DualityReport:
         },
         slater_point=strict.point,
     )
-
-
-def _is_sound(problem: Problem, solution: Solution) -> bool:
-    """With no Slater point, a closed gap is evidence only if modest multipliers close it."""
-    return solution.status == "optimal" and bool(attainment(problem, solution).holds)
-
-
-def _doubted(solution: Solution) -> Solution:
-    """The point alone, or nothing if it lies so far out that rounding may hide a violation."""
-    if solution.report is None:
-        return solution
-    report = None if _is_far(solution) else replace(solution.report, dual_value=None)
-    return replace(solution, status="inaccurate", report=report)
 
 
 def _is_far(solution: Solution) -> bool:
@@ -132,7 +117,7 @@ def _add_the_dual(problem: Problem, d: _Optimum) -> None:
         return d.fix(-math.inf)
     if not derived.derivation.exact:  # A local minimum of L is not g, and bounds nothing.
         return None
-    solution = solve(derived, time_limit=DUAL_SECONDS)
+    solution = solve(derived)
     if solution.status in ("infeasible", "unbounded"):
         return d.fix(-math.inf if solution.status == "infeasible" else math.inf)
     report = solution.report
@@ -145,13 +130,15 @@ def _add_the_dual(problem: Problem, d: _Optimum) -> None:
     return None
 
 
-def _strong(solution: Solution, p: _Optimum, d: _Optimum, by_theorem: bool, scale: Scale) -> Verdict:
+def _strong(
+    solution: Solution, p: _Optimum, d: _Optimum, by_theorem: bool, terms: float, atol: float
+) -> Verdict:
     if solution.status == "unbounded":
         return Verdict(True, "the problem is unbounded and its dual infeasible, so the two values agree")
     if by_theorem:
         return Verdict(True, "the problem is convex and Slater's condition holds")
     size = max((abs(v) for v in (p.upper, d.lower) if math.isfinite(v)), default=0.0)
-    allowed = TOL * min(size if size > TOL * scale.least else scale.least, scale.size(TOL)) + 1e-14 * size
+    allowed = min(TOL * size if size > atol else atol, TOL * terms) + 1e-14 * size
     if solution.status == "optimal" or p.upper == d.lower or abs(p.upper - d.lower) <= allowed:
         return Verdict(True, "the values of the primal and of the dual meet")
     if p.lower - d.upper > 10 * allowed:
@@ -162,11 +149,13 @@ def _strong(solution: Solution, p: _Optimum, d: _Optimum, by_theorem: bool, scal
 
 
 @np.errstate(all="ignore")
-def _scale(problem: Problem, solution: Solution) -> Scale:
+def _scale(problem: Problem, solution: Solution) -> tuple[float, float]:
+    """The size of the objective's terms, to which its constant adds nothing, and the gap allowed at 0."""
     if solution.primal is None:
-        return Scale(0.0, 0.0)
-    L = Lagrangian.of(problem)
-    return Scale.of(L.tape(L.layout.pack(solution.primal)))
+        return 0.0, 0.0
+    L = Rows.of(problem)
+    units = Units(Evaluation(L, L.layout.pack(solution.primal)))
+    return objective_size(units, TOL), units.atol(TOL)
 
 
 def _attained(problem: Problem, solution: Solution, d: _Optimum, by_theorem: bool) -> Verdict:
@@ -174,8 +163,17 @@ def _attained(problem: Problem, solution: Solution, d: _Optimum, by_theorem: boo
         return Verdict(False, "the dual is infeasible" if d.upper == -math.inf else "the dual is unbounded")
     if by_theorem and math.isfinite(d.lower):
         return Verdict(True, "Slater's condition holds and the optimum is finite")
-    if solution.status == "optimal":
-        return attainment(problem, solution)
+    if solution.status == "optimal" and solution.report is not None:
+        if solution.report.has_multipliers is False:
+            return Verdict(False, "no multipliers make the optimum a stationary point of L")
+        # At the edge of a domain, a modest multiplier can come exponentially close to one that is infinite.
+        if solution.report.has_multipliers and not any(domain(Rows.of(problem).stated)):
+            return Verdict(
+                True, "the multipliers that were found satisfy the KKT conditions and close the gap"
+            )
+        return Verdict(
+            None, "the multipliers that were found close the gap, but may only approach the optimum"
+        )
     if d.reached:
         return Verdict(True, "the derived dual was solved")
     return Verdict(None, "no multipliers were shown to be optimal")

@@ -216,4 +216,5 @@ class Atom(Expression):
 
 
 def diagonal(entries: Any) -> sp.csr_array:
-    return sp.diags_array(np.ravel(entries).astype(float), format="csr")
+    index = np.arange(np.size(entries) + 1)
+    return sp.csr_array((np.ravel(entries).astype(float), index[:-1].copy(), index), (index.size - 1,) * 2)

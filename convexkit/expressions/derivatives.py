@@ -139,7 +139,7 @@ class Tape:
         with np.errstate(all="ignore"):
             found = node.second(weight.reshape(node.dims), *[self.values[arg] for arg in node.args])
         blocks = ((node.args[i], block, node.args[j]) for (i, j), block in found.items())
-        return [(a, block, b) for a, block, b in blocks if a.degree and b.degree]
+        return [(a, _compact(block), b) for a, block, b in blocks if a.degree and b.degree]
 
     # Forward: what reaches F from x.
 
@@ -213,21 +213,19 @@ class Tape:
         args = list(dict.fromkeys(arg for left, _, right in blocks for arg in (left, right)))
         *starts, count = np.cumsum([0, *(arg.size for arg in args)])
         start = dict(zip(args, starts, strict=True))
-        B = _assembled([(M, start[a], start[b]) for a, M, b in blocks], (count, count))
+        B = assembled([(M, start[a], start[b]) for a, M, b in blocks], (count, count))
         J = self._jacobian(args, np.arange(count))
-        if 4 * J.nnz > np.prod(J.shape) and J.shape[1] ** 2 <= self.max_entries:
+        if max(4 * J.nnz, TINY) > np.prod(J.shape) and J.shape[1] ** 2 <= self.max_entries:
             return sp.csr_array((D := J.toarray()).T @ (B @ D))
         return sp.csr_array(self._product(J.T, self._product(B, J)))
 
     def _jacobian(self, roots: Sequence[Expression], rows: np.ndarray) -> sp.csr_array:
         """A reverse pass that carries a column for each of these entries of the roots."""
         ends = np.cumsum([0, *(root.size for root in roots)])
-        chosen = _compact(
-            sp.csr_array((np.ones(rows.size), (rows, np.arange(rows.size))), (ends[-1], rows.size))
-        )
         pulled: Values = {}
         for root, start, end in zip(roots, ends, ends[1:], strict=False):
-            if root.degree and (seed := chosen[start:end]).sum():
+            if root.degree and (own := np.flatnonzero((start <= rows) & (rows < end))).size:
+                seed = _selection(rows[own] - start, own, (root.size, rows.size))
                 pulled[root] = pulled[root] + seed if root in pulled else seed
         parts = []
         for node in reversed(self.nodes):
@@ -238,7 +236,7 @@ class Tape:
             for arg, J in self.partials(node):
                 part = self._product(J.T, W)
                 pulled[arg] = pulled[arg] + part if arg in pulled else part
-        return _assembled(parts, (rows.size, self.layout.size))
+        return assembled(parts, (rows.size, self.layout.size))
 
     def _product(self, A: Value, B: Value) -> Value:
         if isinstance(A, np.ndarray) and isinstance(B, np.ndarray) and len(A) * B.shape[1] <= TINY:
@@ -246,13 +244,15 @@ class Tape:
         B = sp.csr_array(B)
         if not sp.issparse(A):  # only the columns that are used are copied
             used = np.flatnonzero(np.diff(B.indptr))
-            if A.shape[0] * (used.size if isinstance(A, np.ndarray) else 5 * A.shape[1]) > self.max_entries:
-                raise TooLarge
+            self.require_room(A.shape[0] * (used.size if isinstance(A, np.ndarray) else 5 * A.shape[1]))
             A, B = dense(A)[:, used], B[used]
         A = sp.csr_array(A)
-        if min(np.diff(B.indptr)[A.indices].sum(), A.shape[0] * B.shape[1]) > self.max_entries:
-            raise TooLarge
+        self.require_room(min(np.diff(B.indptr)[A.indices].sum(), A.shape[0] * B.shape[1]))
         return A @ B
+
+    def require_room(self, entries: float) -> None:
+        if entries > self.max_entries:
+            raise TooLarge
 
 
 def is_linear(node: Expression) -> bool:
@@ -275,17 +275,31 @@ def times(J: Value, v: np.ndarray, entries: Entrywise = None) -> np.ndarray:
     return np.concatenate([[], *(entries(J[i : i + step]) @ v for i in range(0, len(J), step))])
 
 
-def _assembled(parts: list[tuple[Value, int, Any]], shape: tuple[int, int]) -> sp.csr_array:
-    """The sum of matrices, each with its first row and either its first column or all of them."""
+def assembled(parts: list[tuple[Value, Any, Any]], shape: tuple[int, int]) -> sp.csr_array:
+    """The sum of matrices, each placed by its first row and column, or by all of them."""
     entries = [(np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
     for M, top, left in parts:
-        M = M.tocoo() if sp.issparse(M) else dense(M)
-        i, j = M.coords if sp.issparse(M) else np.nonzero(M)
-        entries.append(
-            (M.data if sp.issparse(M) else M[i, j], top + i, left[j] if np.ndim(left) else left + j)
+        if sp.issparse(M) and M.format in ("csr", "csc"):
+            i, j = (np.repeat(np.arange(M.indptr.size - 1), np.diff(M.indptr)), M.indices)[
+                :: 1 if M.format == "csr" else -1
+            ]
+        else:
+            i, j = (M := M.tocoo()).coords if sp.issparse(M) else np.nonzero(M := dense(M))
+        i, j, data = (
+            *(at[k] if np.ndim(at) else at + k for at, k in ((top, i), (left, j))),
+            M.data if sp.issparse(M) else M[i, j],
         )
+        entries.append((data, i, j))
     data, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     return sp.csr_array((data, (rows, columns)), shape)
+
+
+def _selection(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Value:
+    if shape[0] * shape[1] > TINY:
+        return sp.csr_array((np.ones(rows.size), (rows, columns)), shape)
+    ones = np.zeros(shape)
+    ones[rows, columns] = 1
+    return ones
 
 
 def _compact(M: Value) -> Value:

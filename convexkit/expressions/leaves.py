@@ -21,7 +21,7 @@ from convexkit.expressions.alignment import let_pandas_defer, stacked_rows
 from convexkit.expressions.base import Expression, walk
 from convexkit.expressions.labels import Axes, as_index, in_order, is_pandas, same_set
 from convexkit.expressions.shapes import Dim, Shape, agree, as_shape, describe
-from convexkit.expressions.spectra import spectrum_of
+from convexkit.expressions.spectra import DECLARED, spectrum_of
 from convexkit.expressions.values import Value, as_value, is_symmetric, sign_of, stored
 
 SQUARE = frozenset({"symmetric", "psd", "definite"})  # what only a square matrix can be declared
@@ -299,7 +299,7 @@ class Parameter(Named):
                 f"{self.title} must be positive definite, but it has an eigenvalue ≤ 0; if it is singular, "
                 "declare psd=True."
             )
-        if "psd" in self.declared and not spectrum_of(self.value) <= signs.NONNEG:
+        if "psd" in self.declared and not spectrum_of(self.value, slack=DECLARED) <= signs.NONNEG:
             raise InputError(
                 f"{self.title} must be positive semidefinite, but it has a negative eigenvalue; declare "
                 "symmetric=True instead."

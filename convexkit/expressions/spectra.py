@@ -7,12 +7,16 @@ from convexkit.expressions import signs
 from convexkit.expressions.values import Value
 from convexkit.interrupts import in_thread
 
-ROUNDING = 1e-10  # an eigenvalue this far below 0, with the diagonal scaled to 1, counts as 0
-CONDITIONED = 1e-7  # and one this far above it makes the matrix safe to invert
+EPSILON = float(np.finfo(float).eps)
+ROUNDING = (
+    4 * EPSILON
+)  # of the size of its terms: what storing the data and the point as floats may do to a sum
+CONDITIONED = 1e-7  # an eigenvalue this far above 0, at a unit diagonal, makes a matrix safe to invert
+DECLARED = 1e-10  # and one this far below 0 does not belie a user's word that it is semidefinite
 
 
-def spectrum_of(matrix: Value, margin: float = CONDITIONED) -> signs.Sign:
-    """What is established about the eigenvalues of the symmetric part."""
+def spectrum_of(matrix: Value, margin: float = CONDITIONED, slack: float = 0.0) -> signs.Sign:
+    """What is established about the eigenvalues of the symmetric part. Rounding and `slack` count as 0."""
     matrix = (matrix + matrix.T) / 2
     diagonal = matrix.diagonal()
     used = np.flatnonzero(diagonal)
@@ -25,7 +29,8 @@ def spectrum_of(matrix: Value, margin: float = CONDITIONED) -> signs.Sign:
     scaled = sign * (scale @ matrix[used][:, used] @ scale)
     if used.size == diagonal.size and _exceeds(scaled, margin):
         return frozenset({sign})
-    return frozenset({0, sign}) if _exceeds(scaled, -ROUNDING) else signs.ANY
+    rounding = 2 * ROUNDING * (scaled != 0).sum(axis=1).max()
+    return frozenset({0, sign}) if _exceeds(scaled, -max(rounding, slack)) else signs.ANY
 
 
 def _exceeds(matrix: Value, bound: float) -> bool:

@@ -39,6 +39,10 @@ def stored(value: Value) -> np.ndarray:
     return value.data if sp.issparse(value) else value
 
 
+def is_stored(value: Value) -> bool:
+    return sp.issparse(value) or isinstance(value, np.ndarray)
+
+
 def dense(value: Value) -> np.ndarray:
     if not hasattr(value, "toarray"):
         return np.asarray(value)

@@ -101,6 +101,8 @@ class Report(Result):
     dual: Point
     tol: float
     notes: tuple[str, ...] = ()
+    has_multipliers: bool | None = None  # whether any multipliers satisfy the KKT conditions at x
+    licq: bool | None = None  # whether the gradients of the active constraints are independent at x
 
     def __bool__(self) -> bool:
         return self.optimal is True

@@ -1,6 +1,5 @@
 """`solve`: choose a back end, check its answer, and try again until something is established."""
 
-import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from convexkit import deadline
 from convexkit.backends.attempts import SOLVERS
 from convexkit.backends.settings import Settings
+from convexkit.checks.inputs import require_tolerance
 from convexkit.errors import InputError
 from convexkit.formats import as_problem
 from convexkit.formats.packing import Packing
@@ -30,6 +30,7 @@ def solve(
     time_limit: float | None = None,
     start: Mapping[str, Any] | Solution | None = None,
     verbose: bool = False,
+    atol: float | None = None,
 ) -> Solution:
     """Solve a problem, ours or CVXPY's, and check the answer against it.
 
@@ -37,13 +38,13 @@ def solve(
     `(problem, *, tol, time_limit) -> (primal, dual or None)`. None chooses, and tries another when the
     check fails. The solvers aim for `tol`; the check is at the looser of `tol` and 1e-6. `time_limit` is in
     seconds. `start` is a point for the smooth and local methods, and the answer to beat for the others.
+    `atol` is the gap that the check allows at an optimum of 0.
     """
-    if not (isinstance(tol, numbers.Real) and 0 < tol < 1):
-        raise InputError(f"tol is {tol!r}; give a number between 0 and 1, such as 1e-8.")
+    require_tolerance(tol, atol)
     with deadline.limit(time_limit):
         problem = as_problem(problem)
         problem.require_data()
-        settings = Settings(float(tol), verbose=bool(verbose))
+        settings = Settings(float(tol), verbose=bool(verbose), atol=atol)
         solver, start = _known(solver), None if start is None else _point(problem, start)
         if solver is None and isinstance(problem.solver, Method):
             found = problem.solver.solution(problem, start, settings)

@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexkit import checks
+from convexkit import checks, deadline
+from convexkit.analysis.curvature import convexity
 from convexkit.backends.answer import Answer, Named
 from convexkit.backends.settings import Settings
 from convexkit.problem import Problem
 from convexkit.results import Solution
 from convexkit.results.report import Condition
+from convexkit.solving.causes import cause
 from convexkit.solving.conflicts import conflict
 
 ESTABLISHED = ("optimal", "infeasible", "unbounded")
@@ -36,9 +38,14 @@ class Judge:
         """Whether the best value is past its own dual bound, and so owes something to a violation."""
         return _undershoots(self.best)
 
+    @property
+    def lacks_witness(self) -> bool:
+        """Whether the best point is all but feasible, and yet no feasible point was found near it."""
+        return self.best.report is not None and self.best.report.kkt.primal_feasibility.holds is None
+
     def _is_sharp(self) -> bool:
         """Whether the best answer is settled, with KKT residuals near what was asked."""
-        if not self.settled or self.best.report is None:
+        if not self.settled or self.best.report is None or self.best.report.has_multipliers is False:
             return self.settled
         return _worst(self.best.report.kkt.conditions.values()) <= max(100 * self.settings.tol, 1e-11)
 
@@ -57,16 +64,24 @@ class Judge:
     def hear(self, candidates: Iterable[Answer]) -> None:
         """Consider answers until one is established; two more, if its multipliers are rough."""
         remaining, tries = iter(candidates), 0 if self.settled else 3
-        while tries and self.settings.seconds and not self._is_sharp():
+        while tries and deadline.left() and not self._is_sharp():
             if (answer := next(remaining, None)) is None:
                 return
             self.consider(answer)
             tries -= self.settled
 
     def verdict(self) -> Solution:
-        if self.best.status == "inaccurate" and not self.settings.seconds:
-            return replace(self.best, status="stopped", reason="the time limit was reached")
-        return self.best
+        """The best answer. One that is not established says why, and has a value only if it is feasible."""
+        best = self.best
+        if self.settled:
+            return best
+        best = best if _is_feasible(best) else replace(best, value=None)
+        if best.status == "local" and convexity(self.problem)[0]:
+            best = replace(best, status="inaccurate")
+        if best.status == "inaccurate" and not deadline.left():
+            return replace(best, status="stopped", reason="the time limit was reached")
+        advice = cause(self.problem, best)
+        return best if advice[:-1] in str(best.reason) else replace(best, reason=f"{best.reason}. {advice}")
 
     def _checked(self, answer: Answer, diagnose: bool) -> Solution:
         primal, dual, ray = (
@@ -83,9 +98,11 @@ class Judge:
         return replace(solution, solver=answer.solver)
 
     def _point(self, primal: Named, dual: Named | None, diagnose: bool) -> Solution:
-        report = (checks.check if diagnose else checks.judge)(self.problem, primal, dual, self.tol)
+        report = (checks.check if diagnose else checks.judge)(
+            self.problem, primal, dual, self.tol, self.settings.atol
+        )
         status = "optimal" if report.optimal else "local" if report.kkt.holds else "inaccurate"
-        slopes = checks.sensitivity(self.problem, report.dual)
+        slopes = None if report.has_multipliers is False else checks.sensitivity(self.problem, report.dual)
         reason = None if report.optimal else report.reasons["optimal"]
         return Solution(status, report.primal_value, primal, report.dual, slopes, report, reason=reason)
 

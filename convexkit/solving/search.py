@@ -15,6 +15,8 @@ from convexkit.analysis.program import is_program
 from convexkit.backends.answer import Answer, Named
 from convexkit.backends.answers import answers
 from convexkit.backends.settings import Settings
+from convexkit.backends.svm import tuned
+from convexkit.checks.search.forms import candidates
 from convexkit.derivation import derive
 from convexkit.errors import InputError
 from convexkit.expressions import Gram, walk
@@ -42,6 +44,10 @@ def _seek(judge: Judge, solver: Any, start: Named | None) -> None:
         judge.consider(call(own, problem, settings), diagnose=own is solver)
         if own is solver or judge.settled or _is_too_costly(problem):
             return
+    elif solver is None and (found := tuned.solved(problem, settings.tol)):
+        judge.consider(found.answer)
+        if judge.settled or _is_too_costly(problem):
+            return
     if not problem.variables:
         judge.hear(rescues.constant(problem))
         return
@@ -61,7 +67,7 @@ def _seek(judge: Judge, solver: Any, start: Named | None) -> None:
 
 def _ask_back_ends(judge: Judge, solver: str | None, start: Named | None) -> None:
     problem = judge.problem
-    found = answers(problem, solver, judge.settings, start)
+    found = candidates(problem, solver, judge.settings, start)
     infeasibility = rescues.infeasibility(problem, judge.settings)
 
     def with_small_conflicts(batch: Iterable[Answer]) -> Iterator[Answer]:
@@ -74,6 +80,8 @@ def _ask_back_ends(judge: Judge, solver: str | None, start: Named | None) -> Non
     # A few failures suggest that there is no optimum, so rays are tried before the slower back ends.
     for batch in (islice(found, 3), found):
         judge.hear(with_small_conflicts(batch))
+        if judge.lacks_witness and not is_program(problem):
+            judge.hear(rescues.rounded(judge))
         judge.hear(infeasibility if judge.feasible is None else rescues.runaway(judge))
 
 

@@ -14,8 +14,12 @@ from scipy import sparse
 
 from convexkit.backends.svm.linear.blocks import Blocks, Largest, Summary
 from convexkit.backends.svm.linear.rows import HARD, Rows
+from convexkit.checks.judging.dual import Bound
+from convexkit.checks.judging.gap import Gap
+from convexkit.checks.judging.thresholds import ROUNDING
+from convexkit.checks.judging.verdicts import Evidence
 from convexkit.errors import InputError
-from convexkit.results import KKT, Condition, Report, Verdict, Where
+from convexkit.results import KKT, Condition, Report, Where
 from convexkit.svm.chunks import aligned, per_row, width
 from convexkit.svm.cluster import Cluster
 from convexkit.svm.shards import Shard, Shards
@@ -129,43 +133,12 @@ def report(pairs: Blocks, v: np.ndarray, tol: float) -> Report:
     nearest = pulls[:d, :2] @ shares
     on_domain = imbalance.scaled <= tol and kkt.dual_feasibility.holds
     dual = float(masses @ shares - nearest @ nearest / 2) if on_domain else -np.inf
-    feasible_value = primal / (1 - shortfall) ** 2 if shortfall < 1 else np.inf  # at v/(1 − shortfall)
-    relative = (primal - dual) / (max(primal, abs(dual)) or 1.0) if on_domain else np.inf
-    verdicts = _verdicts(kkt, relative, feasible_value - primal <= tol * primal, tol)
-    return Report(
-        optimal=verdicts["optimal"].holds,
-        weak_duality=verdicts["weak_duality"].holds,
-        saddle_point=verdicts["saddle_point"].holds,
-        reasons={name: verdict.reason for name, verdict in verdicts.items()},
-        primal_value=primal,
-        dual_value=dual,
-        gap=primal - dual,
-        relative_gap=relative,
-        kkt=kkt,
-        dual={},
-        tol=tol,
-    )
-
-
-def _verdicts(kkt: KKT, gap: float, nearly_feasible: bool, tol: float) -> dict[str, Verdict]:
-    feasible, signs = kkt.primal_feasibility, kkt.dual_feasibility
-    weak, saddle = Verdict(True, "g(λ) ≤ f(x)"), Verdict(False, "g(λ) differs from f(x)")
-    if not feasible or gap < -tol:
-        fault = "the gap is negative, so x is infeasible" if feasible else f"x violates {feasible.place}"
-        optimal, weak = Verdict(False, fault), Verdict(None, "it needs a feasible x")
-    elif not signs:
-        optimal = Verdict(None, f"the multiplier {signs.place} has the wrong sign")
-        weak, saddle = Verdict(None, "it needs λ ≥ 0"), Verdict(False, "λ has the wrong sign")
-    elif gap == np.inf:
-        optimal = Verdict(None, "the multipliers are off the domain of g, and so give no bound")
-    elif gap > tol:
-        optimal = Verdict(None, f"the relative gap is {gap:.2g}, above {tol:g}")
-    elif not nearly_feasible:
-        optimal = saddle = Verdict(None, "the gap is small, but the violations may be worth more than tol")
-    else:
-        optimal = Verdict(True, f"x is feasible and the relative gap is within {tol:g}")
-        saddle = Verdict(True, "f(x) = L(x, λ) = g(λ)")
-    return {"optimal": optimal, "weak_duality": weak, "saddle_point": saddle}
+    upper = (
+        primal / (1 - shortfall) ** 2 if shortfall < 1 else np.inf
+    )  # at v/(1 − shortfall), which is feasible
+    gap = Gap(primal, tol, atol=0.0, upper=upper, best=upper)
+    fault = f"x violates {kkt.primal_feasibility.place}"
+    return Evidence(1, kkt, gap, Bound(dual), fault=fault).report(dual={})
 
 
 def _sums(pair: tuple[Rows, np.ndarray], v: np.ndarray) -> Summary:
@@ -179,7 +152,7 @@ def _sums(pair: tuple[Rows, np.ndarray], v: np.ndarray) -> Summary:
     mu, bounded = (upper - alpha) * soft, alpha.clip(0, upper)
     pulls = [rows.pull(bounded * (y < 0)), rows.pull(bounded * (y > 0))]
     pulls.append(pulls[0] + pulls[1] if np.array_equal(bounded, alpha) else rows.pull(alpha))
-    products = np.maximum(abs(alpha) * (abs(shortfall - xi) - 1e-15 * sizes), 0)  # beyond rounding
+    products = np.maximum(abs(alpha) * (abs(shortfall - xi) - ROUNDING * sizes), 0)  # beyond rounding
     return (
         np.column_stack(pulls),
         np.append(terms, abs(alpha).sum()),

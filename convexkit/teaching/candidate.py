@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convexkit.analysis.rows import Rows, Term
 from convexkit.atoms import SumSquares
 from convexkit.backends.answers import first_answer
-from convexkit.checks.tape import Tape
+from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.expressions import (
     Add,
     Constraint,
@@ -157,9 +158,9 @@ def _problem(sense: str, objective: Expression, constraints: list[Constraint]) -
     return Statement(sense, objective, {f"\0{k}": c for k, c in enumerate(constraints)}).problem()
 
 
-def _tape(f: Expression, point: Point) -> Tape:
-    layout = Layout(variables_of(f))
-    return Tape(layout, [f], layout.pack(point))
+def _tape(f: Expression, point: Point) -> Evaluation:
+    L = Rows([Term("", f)], variables_of(f))
+    return Evaluation(L, L.layout.pack(point))
 
 
 def _holds(c: Constraint, point: Point) -> bool:

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from convexkit.checks.lagrangian import Lagrangian, Term
+from convexkit.analysis.rows import Rows, Term
+from convexkit.checks.judging.conditions import row_name
+from convexkit.checks.judging.evaluation import Evaluation
+from convexkit.expressions.cones import SEMIDEFINITE, ZERO
 from convexkit.expressions.notation import symbol
 from convexkit.problem import Problem
 from convexkit.results import Solution
@@ -21,11 +24,11 @@ class Prices:
     def __init__(self, problem: Problem, solution: Solution) -> None:
         assert solution.primal is not None and solution.dual is not None and solution.sensitivity is not None
         self.problem, self.solution = problem, solution
-        self.L = L = Lagrangian.of(problem)
+        self.L = L = Rows.of(problem)
         self.multipliers, self.rates = L.pack(1, solution.dual), L.pack(0, solution.sensitivity)
         with np.errstate(all="ignore"):
-            tape = L.tape(L.layout.pack(solution.primal))
-            self.values, slopes = tape.F, tape.reach(np.ones(tape.x.size))
+            tape = Evaluation(L, L.layout.pack(solution.primal))
+            self.values, slopes = tape.F, tape.jvp(np.ones(tape.x.size), np.abs)
             # f counts as 0 beside its own terms, or beside what the noise in x does to it.
             self.noise = NOISE * tape.sizes + 1e-9 * slopes * np.abs(tape.x).max(initial=0)
         forces = np.abs(self.multipliers) * np.maximum(slopes, tape.sizes)
@@ -72,20 +75,20 @@ class Prices:
             yield Paragraph(" ".join(rest))
 
     def _state(self, term: Term) -> str:
-        span = self.L.rows[term]
+        span = self.L.span[term]
         f, noise = self.values[span], self.noise[span]
-        if term.kind == "semidefinite":
+        if term.cone is SEMIDEFINITE:
             f, noise = np.linalg.eigvalsh(self.L.part(self.values, term)), noise.max()
-        if (violated := ~((np.abs(f) if term.kind == "equality" else f) <= noise)).any():
+        if (violated := ~((np.abs(f) if term.cone is ZERO else f) <= noise)).any():
             return f"violated by {number(np.abs(f[violated]).max(), 3)}"
-        if term.kind == "equality":
+        if term.cone is ZERO:
             return "an equality, always active"
         active = np.flatnonzero(f >= -noise)
         if np.all(f == -np.inf):
             return "no bound"
         if not active.size:
             return f"inactive, with {'at least ' * (f.size > 1)}{number(-f.max(), 4)} to spare"
-        if term.kind == "semidefinite":
+        if term.cone is SEMIDEFINITE:
             return f"active: {active.size} of {f.size} eigenvalues are 0"
         if f.size == 1:
             free = (
@@ -98,7 +101,7 @@ class Prices:
         return f"{active.size:,} of {f.size:,} active: {listed(places, 6)}"
 
     def _name(self, row: int) -> str:
-        where, label = self.L.row_name(row)
+        where, label = row_name(self.L, row)
         return str(where._replace(name=symbol(where.name, False))) + (f" ({label})" if label else "")
 
     @staticmethod

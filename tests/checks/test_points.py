@@ -259,7 +259,7 @@ def test_a_users_atom_needs_no_conjugate():
 
 
 def test_a_large_sparse_program_needs_no_solver(monkeypatch):
-    monkeypatch.setattr("convexkit.checks.helpers.settings", None)
+    monkeypatch.setattr("convexkit.backends.answers.answers", None)
     rng = np.random.default_rng(0)
     A = sp.random_array((20_000, 40_000), density=2.5e-4, rng=rng, format="csr")
     best, nu = rng.random(40_000) * (rng.random(40_000) < 0.4), rng.normal(size=20_000)

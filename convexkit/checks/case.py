@@ -1,0 +1,294 @@
+"""One check: the search proposes witnesses for a point, and those that the judge accepts make the report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from convexkit.analysis.curvature import convexity
+from convexkit.analysis.rows import Rows
+from convexkit.checks.feasibility import Feasibility
+from convexkit.checks.judging import conditions, primal
+from convexkit.checks.judging.dual import Bound
+from convexkit.checks.judging.evaluation import Evaluation
+from convexkit.checks.judging.gap import Gap
+from convexkit.checks.judging.thresholds import ROUNDING, largest
+from convexkit.checks.judging.units import Units
+from convexkit.checks.judging.verdicts import NO_MULTIPLIERS, Evidence
+from convexkit.checks.qualification import licq
+from convexkit.checks.search import fitting, forms, points
+from convexkit.checks.search.bounds import Multipliers
+from convexkit.expressions.compensated import Double, finite
+from convexkit.problem import Problem
+from convexkit.results import KKT, Condition, Point, Report, Where
+
+UNKNOWN = Condition(None, None, None)
+
+
+class Case:
+    """A point under test, and the witnesses that have been accepted so far."""
+
+    def __init__(self, problem: Problem, point: Point, given: Point, tol: float, atol: float | None) -> None:
+        self.problem, self.tol, self.sign, self.notes = problem, tol, problem.direction, list[str]()
+        self.L = L = Rows.of(problem)
+        written = Evaluation(L, L.layout.pack(point))
+        self.at = at = points.into_domain(written, Units(written), tol)
+        if at is not written:
+            self.notes.append("x was outside a domain by no more than noise, and was moved into it.")
+        self.units, self.y = Units(at), L.pack(self.sign, given)
+        self.missing = L.mask(term for term in L.stated[1:] if term.name not in given)
+        atol = self.units.atol(tol) if atol is None else float(atol)
+        self.gap = Gap(self.sign * float(at.F[0]), tol, atol, ROUNDING * float(at.sizes[0]))
+        self.bound: Bound | None = None  # from y
+        self.floor: Bound | None = None  # from other multipliers
+        self._all_missing = not given
+
+    def report(self, diagnose: bool) -> Report:
+        if (place := primal.outside(self.at)) is not None:
+            return self._outside(place)
+        at, units, tol = self.at, self.units, self.tol
+        self.feasibility = Feasibility(at, units, tol)
+        self.search = Multipliers(at, units, tol, self._budget)
+        self.y, stationary = self.search.stationary(self.y, self.missing)
+        signs = conditions.dual_feasibility(at, self.y, units, tol)
+        slackness = conditions.complementary_slackness(at, self.y, units, tol)
+        if stationary.holds is None and self.missing.any():
+            slackness = UNKNOWN
+            self.notes.append(
+                "No multipliers could be fitted, as happens when the problem is large; give them."
+            )
+        if diagnose:
+            self.feasibility.refute()
+        self._take_upper()
+        if signs:
+            self._take_bounds()
+        elif (self.y[np.isinf(at.F)] > 0).any():  # a price on an absent bound makes L = −∞
+            self.bound = Bound(-np.inf)
+        if (
+            not self._is_optimal
+            and self.feasibility.condition.holds is not False
+            and (diagnose or self.missing.any())
+        ):
+            self._solve_again(bool(signs) and (self._all_missing or self._is_astray(stationary)), diagnose)
+        evidence = Evidence(
+            self.sign,
+            KKT(self.feasibility.condition, signs, slackness, stationary),
+            self.gap,
+            self.bound,
+            self._slack,
+            self.floor,
+            self.feasibility.fault,
+            "" if self._is_optimal or self._convexity[0] else self._convexity[1],
+            self._has_multipliers(stationary, slackness, signs),
+        )
+        report = evidence.report(dual=self.L.unpack(self.y), licq=licq(at, units, tol))
+        if report.has_multipliers is False:
+            self.notes.append(
+                f"{NO_MULTIPLIERS.capitalize()}; those shown {self._shown(report)}.".replace(" l;", " L;")
+            )
+        if diagnose and not report and not self.missing.any() and not (signs and stationary):
+            report.reasons["optimal"] += self._sign_slip()
+        return replace(report, notes=tuple(self.notes))
+
+    # The two ends of the gap.
+
+    @property
+    def _budget(self) -> float:
+        return self.tol * abs(self.gap.value) + self.gap.atol * (abs(self.gap.value) <= self.gap.atol)
+
+    @property
+    def _is_optimal(self) -> bool:
+        return bool(self.feasibility.condition) and self.gap.closes(self.bound) and not self.gap.is_beaten
+
+    @cached_property
+    def _slack(self) -> float:
+        y = np.where(np.isfinite(self.at.F), self.y, 0) * (np.arange(self.L.size) > 0)
+        return max(abs(self.at.lagrangian(Double.of(y))) - ROUNDING * np.abs(y) @ self.at.sizes, 0.0)
+
+    @cached_property
+    def _convexity(self) -> tuple[bool | None, str]:
+        return convexity(self.problem)
+
+    def _value(self, witness: Evaluation, y: np.ndarray) -> float:
+        return self.sign * float(witness.F[0]) + primal.doubt(witness, y)
+
+    def _take_upper(self) -> None:
+        """Feasible points next to x, until one leaves little doubt and, near 0, until one reaches it."""
+        for witness in islice(self.feasibility.witnesses(), 4):
+            upper = min(self.gap.upper, self._value(witness, self.y))
+            self.gap = replace(self.gap, upper=upper, best=min(self.gap.best, upper))
+            if primal.doubt(witness, self.y) <= self._budget / 100 and not self._may_reach_zero:
+                return
+
+    @property
+    def _may_reach_zero(self) -> bool:
+        return abs(self.gap.value) <= self.gap.atol and not self.gap.at_zero
+
+    def _take_rival(self, rival: Evaluation, y: np.ndarray) -> None:
+        if self.sign * rival.F[0] < self.gap.best:
+            for witness in islice(points.feasible_points(rival, self.units), 3):
+                self.gap = replace(self.gap, best=min(self.gap.best, self._value(witness, y)))
+                if self.gap.is_beaten or (
+                    primal.doubt(witness, y) <= self._budget / 100 and not self._may_reach_zero
+                ):
+                    return
+
+    def _take_bounds(self) -> None:
+        y = self.y - conditions.wrong_signs(self.at, self.y)
+        hopeless = self._slack > 10 * self._budget or not self.feasibility.condition
+        self.bound = self._best(self.search.bounds(y, thorough=not hopeless), hopeless)
+        if self._may_reach_zero and self.search.lowest is not self.at and not self.gap.closes(self.bound):
+            self._take_rival(self.search.lowest, y)
+
+    def _best(self, bounds: Iterator[Bound], hopeless: bool = False) -> Bound | None:
+        """The first bound that closes the gap, or else the highest. A sharp one cannot be bettered."""
+        best, hoped = (
+            None,
+            replace(self.gap, upper=-np.inf, best=0.0 if self._may_reach_zero else self.gap.best),
+        )
+        for bound in bounds:
+            best = bound if best is None or bound.sure > best.sure or hoped.closes(bound) else best
+            if hoped.closes(bound) or self.gap.is_negative(bound):
+                break
+            if (
+                ((hopeless and not self.at.curved) or self.search.is_sharp(bound))
+                and self.search.kinked is self.at
+                and bound.error < self._budget
+            ):
+                break
+        return best
+
+    def _is_astray(self, stationary: Condition) -> bool:
+        """Whether y all but satisfies the KKT conditions, and yet gave no bound that closes the gap."""
+        y = self.y - conditions.wrong_signs(self.at, self.y)
+        return self._slack <= 10 * self._budget and (bool(stationary) or self.search.is_near(self.at, y))
+
+    def _solve_again(self, any_multipliers: bool, diagnose: bool) -> None:
+        """The solvers' own answers give a better point, and a bound, which stands for y's if it may."""
+        tries = 6
+        for rival, y in self._rivals(diagnose):
+            self._take_rival(rival, self.y if y is None else y)
+            if (
+                y is not None
+                and primal.outside(rival) is None
+                and not (self.gap.is_beaten and not any_multipliers)
+            ):
+                other = Multipliers(rival, self.units, self.tol, self._budget)
+                found = self._best_at(
+                    other.bounds(y - conditions.wrong_signs(rival, y), trusted=True, thorough=False), rival
+                )
+                tries -= 1
+                self.floor = max(
+                    filter(None, (self.floor, found)), key=lambda bound: bound.sure, default=None
+                )
+            if any_multipliers and self.floor and (self.bound is None or self.floor.sure > self.bound.sure):
+                self.bound = self.floor
+            if (
+                self.gap.is_beaten
+                or self.gap.is_negative(self.floor)
+                or self.gap.closes(self.floor)
+                or not tries
+            ):
+                break
+        if (
+            self.bound is not None
+            and self.bound is self.floor
+            and self.missing.any()
+            and not self._is_optimal
+        ):
+            self.notes.append("g is taken at the optimal multipliers, and not at those that fit x.")
+
+    def _best_at(self, bounds: Iterator[Bound], rival: Evaluation) -> Bound | None:
+        best = None
+        for bound in islice(bounds, 6):
+            best = bound if best is None or bound.sure > best.sure else best
+            if self.sign * rival.F[0] - best.sure <= self.tol / 10 * abs(best.value) + self.gap.atol / 10:
+                break
+        return best if best and np.isfinite(best.value) else None
+
+    def _rivals(self, diagnose: bool) -> Iterator[tuple[Evaluation, np.ndarray | None]]:
+        at, L, convex = self.at, self.L, self._convexity[0]
+        if (convex or (diagnose and at.x.size <= fitting.SMALL_NONCONVEX)) and fitting.is_small(at):
+            for found in islice(forms.candidates(self.problem), 8 if convex else 5):
+                if found.primal is not None and np.isfinite(x := L.layout.pack(found.primal)).all():
+                    x = (
+                        x
+                        if found.ray is None
+                        else x + 1e6 * max(largest(at.x), 1.0) * L.layout.pack(found.ray)
+                    )
+                    y = L.pack(self.sign, found.dual or {})
+                    yield at.at(x), y if convex and found.dual is not None and np.isfinite(y).all() else None
+                    yield at.at((x + at.x) / 2), None
+        if self.search.lowest is not at:
+            yield self.search.lowest, None
+        if diagnose and len(L.stated) == 1:  # With no constraints, any step downhill will do.
+            slope = finite(at.vjp(self.y) * self.units.moves(at))
+            yield from (
+                (at.at(at.x - 0.1**k * self.units.moves(at) * slope / (largest(slope) or 1)), None)
+                for k in range(6)
+            )
+
+    # What the report says of the multipliers.
+
+    def _has_multipliers(self, stationary: Condition, slackness: Condition, signs: Condition) -> bool | None:
+        """Whether any satisfy the KKT conditions at x. At an optimum, given ones that fail are refitted."""
+        if not self.feasibility.condition or stationary.holds is None:
+            return None
+        if stationary and slackness and signs:
+            return True
+        if not self._all_missing:
+            if not self._is_optimal or (stationary.scaled or 0) ** 2 <= self.tol:
+                return None
+            every = ~self.L.hidden & (np.arange(self.L.size) > 0)
+            y, stationary = self.search.stationary(self.L.pack(self.sign, {}), every)
+            slackness = conditions.complementary_slackness(self.at, y, self.units, self.tol)
+        miss = max(stationary.scaled or 0.0, slackness.scaled or 0.0)
+        if not ((stationary and slackness) or self._is_optimal or self.gap.is_beaten) and self._convexity[0]:
+            return None  # the fit may be as poor as the bound
+        # The error in stationarity goes as the root of the gap, so at an optimum a smaller one tells nothing.
+        return (
+            True
+            if stationary and slackness
+            else False
+            if miss**2 > self.tol or not self._is_optimal
+            else None
+        )
+
+    def _shown(self, report: Report) -> str:
+        return "fit it best" if self.missing.any() else "only come close to the optimum of the dual"
+
+    def _sign_slip(self) -> str:
+        """Which multipliers, if negated, would have the right signs and make x stationary."""
+        L, tried = self.L, [self.y]
+        priced = L.mask(L.stated[1:])
+        for name, rows in {
+            "": priced,
+            "equalities' ": L.equality,
+            "inequalities' ": priced & ~L.equality,
+        }.items():
+            y = np.where(rows, -self.y, self.y)
+            if any(np.array_equal(y, other) for other in tried):
+                continue
+            tried.append(y)
+            if (
+                conditions.dual_feasibility(self.at, y, self.units, self.tol)
+                and self.search.stationary(y, self.missing)[1]
+            ):
+                advice = "so they seem to follow another sign convention"
+                return f"; the {name}multipliers fail but their negatives pass, {advice}"
+        return ""
+
+    def _outside(self, place: str) -> Report:
+        declared = place in self.problem.variables
+        fault = (
+            f"x is outside the domain, since {place} is declared positive"
+            if declared
+            else f"x is outside the domain of {place}"
+        )
+        gap = self.gap if np.isfinite(self.gap.value) else replace(self.gap, value=np.inf)
+        kkt = KKT(Condition(False, np.inf, np.inf, Where(place, ())), UNKNOWN, UNKNOWN, UNKNOWN)
+        return Evidence(self.sign, kkt, gap, None, fault=fault).report(dual=self.L.unpack(self.y))

@@ -1,0 +1,140 @@
+"""The KKT conditions at the user's own x and λ. Each holds when its scaled residual is at most tol."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from convexkit.analysis.rows import Rows, Term
+from convexkit.checks.judging.evaluation import Evaluation
+from convexkit.checks.judging.pricing import Priced
+from convexkit.checks.judging.primal import violation
+from convexkit.checks.judging.thresholds import GROWTH, ROUNDING, TANGENCY, largest, ratio
+from convexkit.checks.judging.units import Units
+from convexkit.expressions import Variable, walk
+from convexkit.expressions.compensated import Double, finite
+from convexkit.expressions.cones import SEMIDEFINITE
+from convexkit.results import Condition, Where
+
+Name = tuple[Where, str | None]  # an entry, and its own label
+
+
+def worst(error: np.ndarray, scaled: np.ndarray, tol: float, name: Callable[[int], Name]) -> Condition:
+    if not scaled.any():
+        return Condition(True)
+    k = int(np.argmax(scaled))
+    residual = largest(np.where(np.isnan(error), np.inf, error))
+    return Condition(bool(scaled[k] <= tol), residual, float(scaled[k]), *name(k))
+
+
+def objective_size(units: Units, tol: float) -> float:
+    """The size of the objective's terms, its constant left out; where they all but vanish, its unit."""
+    at = units.at
+    terms = at.sizes[0] - at.constants[at.roots[0]][0] if at.roots[0].degree else 0.0
+    unit = min(units.objective, 1.0)
+    return float(terms if terms > tol * unit else unit)
+
+
+def slopes(at: Evaluation, terms: np.ndarray, units: Units) -> np.ndarray:
+    """The size of each entry of ∇L: its terms and, where the objective has no slope, a unit for a unit."""
+    floor = finite(units.objective / units.moves(at))
+    return terms + floor * (GROWTH * at.vjp(np.eye(1, at.L.size)[0], np.abs) < floor)
+
+
+def stationarity(at: Evaluation, y: np.ndarray, units: Units, tol: float) -> Condition:
+    """0 ∈ ∂L. The hidden multipliers supply the subgradients, and are charged their Fenchel–Young gaps."""
+    L, (r, terms) = at.L, at.residual(Double.of(y))
+    at.through_kernels(r, terms, tol)
+    beyond = np.maximum(np.abs(r) - ROUNDING * (terms + at.response(y)), 0)  # what rounding x cannot explain
+    scaled = ratio(beyond, terms)
+    if largest(scaled) > tol:
+        scaled = ratio(beyond, slopes(at, terms, units))
+    if (bent := np.abs(y) * L.bent).any():
+        own = GROWTH * max(objective_size(units, tol), units.objective) / units.moves(at)
+        scaled = np.maximum(scaled, ratio(beyond + TANGENCY * at.vjp(bent, np.abs), own) * ~at.in_kernel)
+    # A priced atom's variable is reported as the user's variable that is furthest from stationary.
+    n = units.variables.size if isinstance(L, Priced) else r.size
+    condition = worst(r, scaled, tol, lambda j: column_name(L, j if j < n else int(np.argmax(scaled[:n]))))
+    if not y[L.hidden].any():
+        return condition
+    cost = _conjugate(L, y, tol) - at.lagrangian(Double.of(y * L.hidden))
+    excess = float(ratio(cost, objective_size(units, tol)))
+    if excess <= max(tol, condition.scaled or 0.0):
+        return condition
+    return Condition(
+        False, abs(cost), excess, *row_name(L, int(np.argmax(np.abs(y * finite(at.F)) * L.hidden)))
+    )
+
+
+def _conjugate(L: Rows, y: np.ndarray, tol: float) -> float:
+    """Σ(sφ)*(u), for subgradients that are within tol of its domain."""
+    if not (isinstance(L, Priced) and L.prices):
+        return 0.0
+    at = Evaluation(L.conjugates, y[L.first :])
+    outside = largest(violation(at.L, at.F)) > tol * largest(at.x)
+    return np.inf if outside or at.undefined is not None else float(at.F[0])
+
+
+def wrong_signs(at: Evaluation, y: np.ndarray) -> np.ndarray:
+    """The part of y that is not allowed: negative, not semidefinite, or on an absent bound."""
+    L = at.L
+    wrong = np.where(-np.inf == at.F, y, np.where(L.inequality, np.minimum(y, 0), 0))
+    for term in L.semidefinite:
+        wrong[L.span[term]] = -SEMIDEFINITE.project_dual(-L.part(y, term)).ravel()
+    return wrong
+
+
+def dual_feasibility(at: Evaluation, y: np.ndarray, units: Units, tol: float) -> Condition:
+    """A wrong sign is judged by its share in the gradient of L, and in the value of L."""
+    if not (wrong := wrong_signs(at, y)).any():
+        return Condition(True)
+    L, sizes = at.L, slopes(at, at.vjp(np.abs(y), np.abs), units)
+    share = np.maximum(at.jvp(finite(1 / sizes), np.abs), np.abs(finite(at.F)) / objective_size(units, tol))
+    for term in L.semidefinite:
+        share[L.span[term]] = 1 / (
+            largest(L.part(y, term)) + 1 / (largest(share[L.span[term]]) or np.inf) or 1.0
+        )
+    # With nothing else to go by, it is set against the largest multiplier.
+    scaled = np.abs(wrong) * np.where(share > 0, share, 1 / (largest(y[1:]) or 1.0))
+    return worst(wrong, np.minimum(scaled, 1.0), tol, lambda row: row_name(L, row))
+
+
+def complementary_slackness(at: Evaluation, y: np.ndarray, units: Units, tol: float) -> Condition:
+    """Each λf is a part of the gap, and so is judged in the objective's units."""
+    L = at.L
+    products, rounding = (
+        np.where(L.inequality & ~L.hidden, y * finite(at.F), 0),
+        ROUNDING * np.abs(y) * at.sizes,
+    )
+    for term in L.semidefinite:
+        ZF = L.part(y, term) * L.part(finite(at.F), term)
+        row = L.span[term].start + np.argmax(np.abs(ZF))
+        products[row], rounding[row] = ZF.sum(), rounding[L.span[term]].sum()
+    beyond = np.maximum(np.abs(products) - rounding, 0)
+    scaled = ratio(beyond, objective_size(units, tol)) if beyond.any() else beyond
+    return worst(products, scaled, tol, lambda row: row_name(L, row))
+
+
+def row_name(L: Rows, row: int) -> Name:
+    term, entry = L.locate(row)
+    return _where(term.name, entry, term.function.dims), term.labels[entry] if term.labels else None
+
+
+def column_name(L: Rows, column: int) -> Name:
+    variable, places = next(item for item in L.layout.places.items() if np.any(item[1] == column))
+    entry = int(np.argmax(places == column))
+    # A bound on the whole variable knows the names of its entries.
+    bounds = (t for t in L.stated if t.labels and t.function.dims == places.shape and _is_bound(t, variable))
+    return _where(variable.name, entry, places.shape), next(
+        (t.labels[entry] for t in bounds if t.labels), None
+    )
+
+
+def _is_bound(term: Term, variable: Variable) -> bool:
+    nodes = walk(term.function, into=lambda node: node.degree > 0)
+    return all(node is variable or node.broadcasts or not node.degree for node in nodes)
+
+
+def _where(name: str, entry: int, dims: tuple[int, ...]) -> Where:
+    return Where(name, entry if len(dims) == 1 else tuple(map(int, np.unravel_index(entry, dims))))

@@ -1,0 +1,116 @@
+"""Natural units, for what is 0 and so has no size of its own. They come from the data, not from the point."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from convexkit.atoms import InMetric
+from convexkit.checks.judging.evaluation import Evaluation
+from convexkit.checks.judging.thresholds import BINDING, COST_SPREAD, LARGEST_UNIT, ratio
+from convexkit.expressions import Atom, Expression, Variable
+from convexkit.expressions.compensated import finite
+from convexkit.expressions.derivatives import Values
+
+ROUNDS = 8  # of passing units on through rows that have no constant
+
+
+def pattern(entries: np.ndarray) -> np.ndarray:
+    return 1.0 * (entries != 0)
+
+
+def reciprocal(entries: np.ndarray) -> np.ndarray:
+    return finite(1 / np.abs(entries))
+
+
+class Units:
+    def __init__(self, at: Evaluation) -> None:
+        self.at = at
+
+    @cached_property
+    def variables(self) -> np.ndarray:
+        """For each variable, |b|/|a| in the harmonic mean over the affine parts aᵀx − b that it is in.
+
+        A part with no constant takes its size from the variables that have a unit. Any other variable's is 1.
+        """
+        at, unit = self.at, np.zeros(self.at.x.size)
+        parts = [*at.roots[1:], *(arg for node in at.curved for arg in node.args)]
+        sizes = {part: at.constants[part] for part in parts if part.degree == 1}
+        for _ in range(ROUNDS):
+            count = at.in_x(at.pull({part: pattern(size) for part, size in sizes.items()}, pattern))
+            if not (new := (unit == 0) & (count > 0)).any():
+                break
+            crowd = at.in_x(at.pull({part: finite(1 / size) for part, size in sizes.items()}, np.abs))
+            unit[new] = finite(count / crowd)[new]
+            if unit.all():
+                break
+            sizes = {part: size for part, size in at.push(unit, np.abs).items() if part in sizes}
+        return np.where((unit > 0) & ~at.in_kernel, unit, 1.0)
+
+    def moves(self, at: Evaluation) -> np.ndarray:
+        """|x| plus its unit, against which a move of x is measured. A priced atom's variable has no unit."""
+        return np.abs(at.x) + np.pad(self.variables, (0, at.x.size - self.variables.size))
+
+    @cached_property
+    def tied(self) -> np.ndarray:
+        """For each variable, how large it could be beside the other terms of the affine rows that bind it.
+
+        A solver's error in a variable follows those terms, and not its own value.
+        """
+        at, size = self.at, np.abs(self.at.x)
+        binding = ~at.L.curved & (at.L.equality | (at.L.inequality & (-BINDING * at.sizes <= at.F)))
+        count = at.vjp(1.0 * binding, pattern)
+        for _ in range(ROUNDS // 2):
+            rows = binding * np.maximum(at.sizes, self.rows(size))
+            size = np.maximum(size, finite(at.vjp(rows, reciprocal) / count))
+        return size * ~at.in_kernel
+
+    @cached_property
+    def slight(self) -> np.ndarray:
+        """tol times this may be a solver's way to write 0."""
+        return np.minimum(np.maximum(self.variables, self.tied), LARGEST_UNIT)
+
+    @cached_property
+    def leeway(self) -> np.ndarray:
+        """x may lie tol times this from its feasible witness."""
+        return np.abs(self.at.x) + np.maximum(self.variables, self.slight)
+
+    def atol(self, tol: float) -> float:
+        """The gap that is allowed at an optimum of 0, unless the user says."""
+        return tol * min(self.objective, 1.0)
+
+    def rows(self, unit: np.ndarray) -> np.ndarray:
+        """For each row, the mean size of a term whose variable is one unit."""
+        return finite(ratio(self.at.jvp(unit, np.abs), self._lengths))
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return self.at.jvp(np.ones(self.at.x.size), pattern)
+
+    @cached_property
+    def objective(self) -> float:
+        """The mean size of the objective's terms when each variable is one unit, its constant left out."""
+        at, reach = self.at, self.at.push(self.variables, np.abs)
+        weights = at.pull(at.seeds(np.eye(1, at.L.size)[0]), np.abs, through_curves=False)
+        leaves = {*at.curved, *at.L.variables}
+        terms = np.concatenate(
+            [[], *(w * _unit(at, node, reach) for node, w in weights.items() if node in leaves)]
+        )
+        terms = terms[(terms > 0) & np.isfinite(terms)]
+        return float(min(terms.mean(), COST_SPREAD * terms.min())) if terms.size else 1.0
+
+
+def _unit(at: Evaluation, node: Expression, reach: Values) -> Any:
+    """The units inside a power, a norm or a product, as a factor outside it: ‖ax‖² = a²‖x‖²."""
+    if isinstance(node, Variable):
+        return reach[node]
+    inner = [float(np.mean(reach[arg])) if arg.is_affine else 1.0 for arg in node.args if arg.degree]
+    if not isinstance(node, Atom):
+        return np.prod(inner + [np.mean(abs(arg.value)) for arg in node.args if not arg.degree])
+    power = float(node.homogeneous or 0)
+    unit = np.float64(inner[0]) ** power if power > 0 and len(inner) == 1 else 1.0
+    if isinstance(node, InMetric):
+        unit *= np.mean(np.abs(at.values[node.args[1]].diagonal())) ** (power / 2)
+    return unit

@@ -1,0 +1,179 @@
+"""Badly scaled but everyday problems, whose optima are known from other solvers or by hand."""
+
+import numpy as np
+import pytest
+
+import convexkit as ck
+
+x, y = ck.Variable("x"), ck.Variable("y")
+u, v = ck.Variable("u", 2), ck.Variable("v", 2)
+k = np.arange(50)
+A, b = np.vander(1.7e9 + k, 2), k + np.sin(k)  # Unix times
+
+
+def least_squares(columns, target):
+    """By NumPy, in a basis where nothing cancels."""
+    residual = columns @ np.linalg.lstsq(columns, target)[0] - target
+    return residual @ residual
+
+
+def optimum(problem):
+    solution = ck.solve(problem)
+    assert solution.status == "optimal", solution.reason
+    return solution.value
+
+
+@pytest.mark.parametrize("loss", [ck.sum_squares, lambda r: ck.sum(ck.huber(r, 100))])
+def test_a_line_through_unix_times(loss):
+    assert optimum(ck.minimize(loss(A @ u - b))) == pytest.approx(least_squares(np.vander(k, 2), b), rel=1e-6)
+
+
+@pytest.mark.parametrize(("p", "flat", "best"), [(1, np.median(b), 31.57), (2, b.mean(), 4.99)])
+def test_the_flat_line_is_not_the_trend(p, flat, best):
+    problem = ck.minimize(ck.norm(A @ u - b, p))
+    assert ck.check(problem, {"u": [0, flat]}).optimal is False
+    assert optimum(problem) == pytest.approx(best, abs=5e-3)
+
+
+@pytest.mark.parametrize(("start", "degree"), [(1990, 2), (1990, 3), (2e10, 1)])
+def test_a_trend_in_years(start, degree):
+    w, target = ck.Variable("w", degree + 1), b + (k - 20.0) ** degree / 20**degree * 30
+    problem = ck.minimize(ck.sum_squares(np.vander(start + k, degree + 1) @ w - target))
+    assert optimum(problem) == pytest.approx(least_squares(np.vander(k - 25, degree + 1), target), rel=1e-6)
+
+
+def test_a_polynomial_of_high_degree():
+    t, w = np.linspace(0, 1, 40), ck.Variable("w", 14)
+    problem = ck.minimize(ck.sum_squares(np.vander(t, 14) @ w - 10 * np.abs(t - 0.5)))
+    assert optimum(problem) == pytest.approx(0.0758956, rel=2e-6)
+
+
+def test_a_hard_margin_on_unix_times():
+    assert optimum(ck.minimize(u[0] ** 2, [np.where(k <= 24, -1, 1) * (A @ u) >= 1])) == pytest.approx(4)
+
+
+@pytest.mark.parametrize(("M", "cap", "others"), [(1e7, 1.01, 1), (1e12, 1.01, 1), (1e6, 2, 120_000)])
+def test_a_big_m_hides_no_violation(M, cap, others):
+    z = ck.Variable("z", others)
+    problem = ck.maximize(x, [x <= 1 + M * (1 - y), y >= 1, x <= cap, z >= 0, z <= 1])
+    report = ck.check(problem, {"x": cap, "y": 1, "z": np.zeros(others)})
+    assert (report.optimal, report.kkt.primal_feasibility.holds) == (False, False)
+    assert ck.check(problem, {"x": 1, "y": 1, "z": np.zeros(others)})
+
+
+def test_a_big_m_hides_no_conflict():
+    assert ck.solve(ck.minimize(x, [x <= 1e12 * (1 - y), y >= 1, x >= 1])).status == "infeasible"
+
+
+@pytest.mark.parametrize("penalty", [1e8, 1e12])
+def test_a_heavy_penalty_hides_no_slope(penalty):
+    problem = ck.minimize(1 + penalty * (x + y) - y, [x + y >= 0, y >= 0, y <= 100])
+    report = ck.check(problem, {"x": 0, "y": 0})
+    assert (report.optimal, report.kkt.holds) == (False, False)
+    assert optimum(problem) == pytest.approx(-99)
+
+
+def test_large_features_make_no_point_optimal():
+    assert ck.check(ck.minimize((1e6 * x - 1) ** 2), {"x": 0}).optimal is False
+    features = 1e8 * np.random.default_rng(0).uniform(0.5, 2, (30, 2))
+    assert (
+        ck.check(ck.minimize(ck.norm(features @ u - features @ [1e-8, 2e-8], 1)), {"u": [0, 0]}).optimal
+        is False
+    )
+
+
+def test_a_slightly_indefinite_form_has_no_optimum():
+    problem = ck.minimize(1 + ck.quad_form(v, np.array([[1, 1 + 1e-10], [1 + 1e-10, 1]])))
+    assert ck.solve(problem).status != "optimal" and not ck.check(problem, {"v": [0, 0]})
+
+
+def test_a_large_entry_excuses_no_negative_eigenvalue():
+    problem = ck.minimize(x, {"Z": 1e9 * np.ones((2, 2)) + x * np.eye(2) >> 0, "a": x >= -0.5})
+    assert ck.check(problem, {"x": 0}).optimal is not False
+    assert ck.check(problem, {"x": 0}, {"Z": np.eye(2) - 0.5, "a": 0})
+
+
+def test_a_zero_on_the_diagonal_makes_its_row_zero():
+    problem = ck.minimize(x, [x * (1 - np.eye(2)) + y * np.diag([0, 1]) >> 0, x >= -1])
+    assert ck.check(problem, {"x": -1, "y": 1e9}).optimal is False
+    report = ck.duality(problem)
+    assert report.strong is False and (report.primal_value, report.dual_value) == pytest.approx(
+        (0, -1), abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("given", [None, {"a": 7e6, "b": 7e6}])
+@pytest.mark.parametrize("turn", [0, 0.6])
+def test_discs_that_touch_have_no_multipliers(turn, given):
+    along, across = np.array([np.sqrt(1 - turn**2), turn]), np.array([-turn, np.sqrt(1 - turn**2)])
+    discs = {"a": ck.sum_squares(v - along - across) <= 1, "b": ck.sum_squares(v - along + across) <= 1}
+    report = ck.check(ck.minimize(ck.sum_squares(v), discs), {"v": along}, given)
+    assert (report.optimal, report.kkt.stationarity.holds, report.saddle_point) == (True, False, False)
+    assert (report.has_multipliers, report.licq) == (False, False) and "No multipliers" in str(report)
+
+
+def test_with_no_multiplier_there_is_no_saddle_point_and_no_price():
+    problem = ck.minimize(x, [x**2 <= 0])
+    solution = ck.solve(problem)
+    assert (solution.status, solution.report.saddle_point, solution.sensitivity) == ("optimal", False, None)
+    assert ck.check(problem, {"x": 0}).saddle_point is False
+
+
+def test_multipliers_are_fitted_at_the_given_point():
+    report = ck.check(ck.minimize((x - 1) ** 2, {"a": x**2 >= 4}), {"x": -2})
+    assert (report.kkt.holds, report.optimal, report.licq) == (True, False, True)
+    assert report.dual["a"] == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize("wealth", [1, 1e4, 1e8, 1e10])
+def test_a_portfolio_solves_in_dollars_as_in_weights(wealth):
+    rng, n = np.random.default_rng(0), 12
+    factors, mu, w = rng.normal(size=(40, n)) / 30, rng.uniform(0.02, 0.1, n), ck.Variable("w", n)
+    C = factors.T @ factors
+    risk = ck.quad_form(w - wealth / n, C) <= (wealth / 1000) ** 2
+    # No weight is 0, so the gain is the radius times the length of μ in C's metric, on the plane Σw = 0.
+    tilt, ones = np.linalg.solve(C, mu), np.linalg.solve(C, np.ones(n))
+    best = mu.mean() + np.sqrt(mu @ tilt - tilt.sum() ** 2 / ones.sum()) / 1000
+    assert optimum(ck.maximize(mu @ w, [ck.sum(w) == wealth, w >= 0, risk])) == pytest.approx(
+        wealth * best, rel=1e-7
+    )
+
+
+def test_a_rounded_covariance_is_named_as_the_cause():
+    factors, w = np.random.default_rng(0).normal(size=(4, 10)) / 5, ck.Variable("w", 10)
+    C = np.round(factors.T @ factors, 8)
+    solution = ck.solve(ck.minimize(ck.quad_form(w, C) - w[0] / 10, [ck.sum(w) == 1, w >= 0]))
+    assert f"least eigenvalue, {np.linalg.eigvalsh(C)[0]:.2g}" in solution.reason
+    assert "times the identity" in solution.reason
+
+
+def test_the_gap_is_absolute_only_at_an_optimum_of_0():
+    floor = ck.minimize(x, [x >= 0])
+    assert "atol" in ck.check(floor, {"x": 1e-8}).reasons["optimal"]
+    assert (
+        ck.check(floor, {"x": 1e-4}, atol=1e-3) and ck.check(floor, {"x": 1e-8}, atol=1e-10).optimal is False
+    )
+    assert ck.check(ck.minimize(1e-9 * x, [x >= 0]), {"x": 0.5}).optimal is False
+    assert not ck.check(ck.minimize((x - 1) ** 2, {"a": x >= 1.0001}), {"x": 1.0005}, {"a": 0})
+    with pytest.raises(ValueError, match="atol is -1"):
+        ck.solve(floor, atol=-1)
+
+
+def test_an_infeasible_point_gives_no_value():
+    solution = ck.solve(ck.minimize(x, [x >= 1]), lambda problem, **_: ({"x": 0.5}, None))
+    assert (solution.status, solution.value, solution.primal) == ("inaccurate", None, {"x": 0.5})
+
+
+@pytest.mark.parametrize(
+    ("constraints", "point", "holds"),
+    [
+        ([x >= 0, y >= 0], [0, 0], True),
+        ([x >= 0, y >= 0, x + y >= 0], [0, 0], False),
+        ([y <= (1 - x) ** 3, y >= 0], [1, 0], False),
+        ([x**2 <= 0], [0, 0], False),
+        ([1e9 * x + y == 0, x + 1e-12 * y == 0], [0, 0], True),
+        ([x >= 1], [0, 0], None),
+    ],
+)
+def test_licq(constraints, point, holds):
+    assert ck.check(ck.minimize(x**2 + y**2, constraints), dict(zip("xy", point, strict=True))).licq is holds
