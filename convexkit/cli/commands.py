@@ -108,7 +108,7 @@ def solve(
 @app.command()
 def check(
     problem: Problem,
-    point: Annotated[Path, Argument(metavar="POINT", help="JSON, as `solve --out` writes it.")],
+    point: Annotated[Path, Argument(metavar="POINT", help="As `solve --out` writes it, or a solver's file.")],
     tol: Annotated[float, Option(help="The tolerance of each condition.")] = 1e-6,
     json: Json = False,
 ) -> None:

@@ -14,6 +14,7 @@ from convexkit.derivation.casework.products import approximate
 from convexkit.errors import InputError
 from convexkit.expressions import Add, Expression, Number, Variable, walk
 from convexkit.expressions.values import dense
+from convexkit.formats.points import by_owner
 from convexkit.problem import Problem, Statement
 from convexkit.results import Point, Solution, Where
 from convexkit.solving import solve
@@ -26,7 +27,7 @@ def checked_or_solved(problem: Problem, given: Any) -> Solution:
     if given is None:
         return _solved(problem)
     if isinstance(given, Mapping):
-        given = Solution("inaccurate", primal=dict(given), solver="the point given")
+        given = Solution("inaccurate", primal=dict(by_owner(problem, given)), solver="the point given")
     if not isinstance(given, Solution):
         raise InputError(
             f"The solution is a {type(given).__name__}; give what ck.solve returns, or a point as a dict."

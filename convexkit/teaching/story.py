@@ -22,7 +22,9 @@ from convexkit.expressions.prose import Line
 from convexkit.formats import as_problem
 from convexkit.problem import Problem
 from convexkit.results import DualityReport, Point, Result, Solution
-from convexkit.results.sheet import entries, number
+from convexkit.results.naming import labelled_entries
+from convexkit.results.sheet import number
+from convexkit.solving.conflicts import shortfalls
 from convexkit.solving.given import by_hand, checked_or_solved, exactly
 from convexkit.teaching.blocks import Block, Paragraph, Picture, Section, Table, Working, formula, listed
 from convexkit.teaching.explanation import Explanation
@@ -267,14 +269,18 @@ def _solution(
             f"The constraints in conflict are {listed(solution.conflict or ['none'])}.",
             "Infeasible.",
         )
-        yield _points({"Farkas ray": solution.dual})
+        if rows := shortfalls(problem, solution.dual or {})[:ROWS]:
+            cells = [(name, number(1 / gap * np.sign(w), 6), number(gap, 6)) for name, w, gap in rows]
+            yield Table(
+                [("constraint", "Farkas ray", "if the others hold, it falls short by at least"), *cells]
+            )
     elif solution.status == "unbounded":
         yield Paragraph(
             f"From this feasible point the objective improves without end along the ray, so p* = "
             f"{number(solution.value)}. By weak duality, the dual has no feasible point.",
             "Unbounded.",
         )
-        yield _points({"point": solution.primal, "ray": solution.ray})
+        yield _points(problem, {"point": solution.primal, "ray": solution.ray})
     elif solution.report is None:
         yield Paragraph(f"Nothing was established: {solution.reason}.", f"{solution.status.capitalize()}.")
     else:
@@ -334,11 +340,13 @@ def _point_and_multipliers(solution: Solution, exact: Case | None) -> Block:
     return Table(rows, headed=False)
 
 
-def _points(points: dict[str, Point | None]) -> Block:
+def _points(problem: Problem, points: dict[str, Point | None]) -> Block:
     rows: list[Any] = []
     for role, point in points.items():
-        items = [(symbol(name, False), _without_noise(value)) for name, value in (point or {}).items()]
-        rows += [*entries(dict(items[:ROWS]), role), *[("", "…", "")] * (len(items) > ROWS)]
+        items = [(name, _without_noise(value)) for name, value in (point or {}).items()]
+        lines = labelled_entries(problem, dict(items[:ROWS]), role)
+        rows += [(first, name if "[" in name else symbol(name, False), value) for first, name, value in lines]
+        rows += [("", "…", "")] * (len(items) > ROWS)
     return Table(rows, headed=False) if rows else Paragraph("The problem has no unknowns.")
 
 

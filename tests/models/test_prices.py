@@ -92,6 +92,7 @@ def test_the_ranges_of_a_textbook_lp():
     rates = ck.sensitivity(problem)
     expected = {"left": [0, -1.5, 1], "right": [0, -1.5, 1], "low": [-2, -6, -6], "high": [inf, 6, 6]}
     np.testing.assert_allclose(rates.table("plants"), pd.DataFrame(expected))
+    assert rates.solution.sensitivity["plants"].tolist() == expected["left"]
     assert rates.gradient["profit"].tolist() == [2, 6]
     assert pickle.loads(pickle.dumps(rates)).to_dict()["range"]["plants"][1][0] == "inf"
 
