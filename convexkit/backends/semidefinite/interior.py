@@ -24,6 +24,7 @@ TRIES = 16  # solves for one step
 PATIENCE = 6  # steps without progress, near the end
 EXACT = 1000  # how much more a residual counts than the gap
 HOPELESS = 1e40  # an error at which the iterates have run away
+EARLY = 1e-4  # a gap above which the Newton matrix is still well conditioned
 RAY = 1e-11  # an iterate is a ray once its data count this little beside its gain
 SHIFT = 1e-15  # on the unit diagonal of the Newton matrix, which dependent columns make singular
 
@@ -67,7 +68,9 @@ def solve(qp: QP, settings: Settings, cones: Cones, offset: float = 0.0) -> Clai
                 or not (error < HOPELESS and deadline.left())
             ):
                 break
-            here = method.stepped(here, residuals)
+            here = method.stepped(here, residuals, early=errors[2] > EARLY)
+    if least < np.inf:
+        best = method.polished(best)
     return Point(best.x, method.multipliers(best), np.zeros(qp.q.size))
 
 
@@ -114,6 +117,7 @@ class _Method:
         self.qp, self.stacks = qp, stacks(qp.A, qp.b, cones)
         self.E, self.e = qp.A[: cones.zero].toarray(), qp.b[: cones.zero]
         self.reach = _norm([self.e, *(stack.b for stack in self.stacks)])
+        self.early: tuple[Callable, list[_Scaling]] | None = None  # the last well-conditioned Newton system
         self.order = cones.nonneg + sum(cones.semidefinite)
 
     def start(self) -> Iterate:
@@ -162,9 +166,10 @@ class _Method:
             return Descent(at.x / abs(at.x).max())
         return None
 
-    def stepped(self, at: Iterate, r: _Residuals) -> Iterate:
+    def stepped(self, at: Iterate, r: _Residuals, early: bool) -> Iterate:
         scalings = list(map(_Scaling, at.S, at.Y))
         newton, points = self._newton(scalings), [s.point for s in scalings]
+        self.early = (newton, scalings) if early else self.early
 
         _, dS, dY = self._direction(newton, scalings, r, [-point for point in points])
         relative = np.concatenate(list(map(_Scaling.relative, scalings, dS)))
@@ -178,6 +183,21 @@ class _Method:
         primal, dual = (np.concatenate(list(map(_Scaling.relative, scalings, d))) for d in (dS, dY))
         a, b = self._lengths(primal, dual, share=0.9 + 0.09 * min(a, b))
         return at.moved(a, b, step)
+
+    def polished(self, at: Iterate) -> Iterate:
+        """With the rest of the gradient moved into Y by an earlier Newton system, if Y stays definite."""
+        if self.early is None or self.qp.P.nnz:
+            return at
+        zeros = [0 * S for S in at.S]
+        with suppress(ValueError):
+            for _ in range(2):
+                left = _Residuals(0 * self.e, zeros, -self.qp.q - self._gradient(at))
+                moved = at.moved(0, 1, self._direction(*self.early, left, zeros, TRIES)[0])
+                if not _norm([self.qp.q + self._gradient(moved)]) < _norm([left.gradient]):
+                    break
+                list(map(np.linalg.cholesky, moved.Y))
+                at = moved
+        return at
 
     def _lengths(self, primal: np.ndarray, dual: np.ndarray, share: float) -> tuple[float, float]:
         """That share of the way to the boundary, and at most 1. A quadratic term ties the two together."""
