@@ -152,7 +152,7 @@ class Case:
         )
         for bound in bounds:
             best = bound if best is None or bound.sure > best.sure or hoped.closes(bound) else best
-            if hoped.closes(bound) or self.gap.is_negative(bound):
+            if (hoped.closes(bound) and self.feasibility.condition) or self.gap.is_negative(bound):
                 break
             if (
                 ((hopeless and not self.at.curved) or self.search.is_sharp(bound))
