@@ -64,16 +64,17 @@ class Case:
         if diagnose:
             self.feasibility.refute()
         self._take_upper()
-        if signs:
+        infeasible = self.feasibility.condition.holds is False
+        # Multipliers that were fitted, and fit badly, give a poor bound: the solvers' own come first.
+        later = self._all_missing and self.missing.any() and not (infeasible or (stationary and slackness))
+        if signs and not later and (diagnose or not infeasible):
             self._take_bounds()
         elif (self.y[np.isinf(at.F)] > 0).any():  # a price on an absent bound makes L = −∞
             self.bound = Bound(-np.inf)
-        if (
-            not self._is_optimal
-            and self.feasibility.condition.holds is not False
-            and (diagnose or self.missing.any())
-        ):
+        if not (self._is_optimal or infeasible) and (diagnose or self.missing.any()):
             self._solve_again(bool(signs) and (self._all_missing or self._is_astray(stationary)), diagnose)
+        if later and self.bound is None:
+            self._take_bounds()
         evidence = Evidence(
             self.sign,
             KKT(self.feasibility.condition, signs, slackness, stationary),

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexkit.expressions.arithmetic import Add, MatMul, Multiply
-from convexkit.expressions.base import Expression, walk
+from convexkit.expressions.base import Expression, remembered, walk
 from convexkit.expressions.leaves import Variable
 from convexkit.expressions.linear import LinearMap
 from convexkit.expressions.values import Value, dense
@@ -255,6 +255,7 @@ class Tape:
             raise TooLarge
 
 
+@remembered
 def is_linear(node: Expression) -> bool:
     """Whether this one operation is linear in its arguments that vary."""
     if isinstance(node, Multiply | MatMul):
@@ -266,13 +267,15 @@ def times(J: Value, v: np.ndarray, entries: Entrywise = None) -> np.ndarray:
     """entries(J) @ v, with no second copy of a large dense matrix."""
     if entries is None:
         return J @ v
+    if isinstance(J, np.ndarray) and J.size <= TILE:
+        return entries(J) @ v
     if sp.issparse(J):
         J = J if J.format in ("csr", "csc") else J.tocsr()
         return type(J)((entries(J.data), J.indices, J.indptr), J.shape) @ v
     if not isinstance(J, np.ndarray):  # a kernel matrix, whose entries are known only by their sizes
         return abs(J) @ v
-    step = TILE // (J.shape[1] or 1) + 1
-    return np.concatenate([[], *(entries(J[i : i + step]) @ v for i in range(0, len(J), step))])
+    step = TILE // J.shape[1] + 1
+    return np.concatenate([entries(J[i : i + step]) @ v for i in range(0, len(J), step)])
 
 
 def assembled(parts: list[tuple[Value, Any, Any]], shape: tuple[int, int]) -> sp.csr_array:
