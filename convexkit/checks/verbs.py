@@ -68,7 +68,7 @@ def _report(
     if problem.integers:
         from convexkit.checks.integers.report import report
 
-        return report(problem, point, given, tol, diagnose)
+        return report(problem, point, given, tol, atol, diagnose)
     packed = Packing(problem)
     return packed.outward(
         Case(packed.problem, packed.inward(point), packed.inward(given), tol, atol).report(diagnose)

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convexkit import checks, deadline
-from convexkit.analysis.mixed import as_linear
+from convexkit.backends.linear_form import as_linear
 from convexkit.backends.settings import Settings
 from convexkit.checks.integers.report import lagrangian_bound
 from convexkit.duals.dual_function import holds, value_and_size
@@ -93,7 +93,7 @@ class _Ascent:
                 master.add(k, cuts)
         quick = bool(master.cuts.owner.size)
         value = self._evaluate(self.centre)[0]
-        if value == -math.inf and not self._has_every_level():
+        if value == -math.inf and not self.has_every_level():
             self.centre = 0 * self.centre
             value = self._evaluate(self.centre)[0]
         signs = all(np.all(point[name] >= 0) for name, v in master.dual.variables.items() if v.nonneg)
@@ -102,7 +102,7 @@ class _Ascent:
         master.speed_up(self.scale)
         rounds = ROUNDS if quick and master.lp else SLOW_ROUNDS
         self._note()
-        while len(self.history) <= rounds and deadline.left() and self._has_every_level():
+        while len(self.history) <= rounds and deadline.left() and self.has_every_level():
             self.converged = self._is_near(self.ceiling)
             if self.converged or self.radius >= ENDLESS or not self._step():
                 break
@@ -141,7 +141,7 @@ class _Ascent:
             new += sum(master.add(k, cuts) for cuts in found)
         return master.value(z, infima), new
 
-    def _has_every_level(self) -> bool:
+    def has_every_level(self) -> bool:
         return np.setdiff1d(self.master.cuts.owner, RAY).size == self.master.levels.size
 
     def _is_near(self, value: float) -> bool:
@@ -149,7 +149,7 @@ class _Ascent:
         return self.best > -math.inf and value - self.best <= self.settings.tol / 2 * size
 
     def _look_everywhere(self) -> float:
-        if self._has_every_level() and not self.converged:
+        if self.has_every_level() and not self.converged:
             far = np.full(self.centre.size, np.inf)
             self.ceiling = min(self.ceiling, self.master.best_within(-far, far)[1])
         return self.ceiling
@@ -171,7 +171,7 @@ def _judged(ascent: _Ascent, known: float | None) -> Solution:
     point, dual, weights = master.layout.unpack(z), master.dual, master.weights(z)
     sizes = np.split(value_and_size(master.w, point)[1], master.first_weight[1:-1])
     infima = [o.established(w, np.abs(s)) for o, w, s in zip(master.oracles, weights, sizes, strict=True)]
-    if ascent.best == -math.inf or not np.isfinite(infima).all() or not ascent._has_every_level():
+    if ascent.best == -math.inf or not np.isfinite(infima).all() or not ascent.has_every_level():
         status = "inaccurate" if deadline.left() else "stopped"
         return Solution(status, reason="no multipliers were found at which g is shown to be finite")
     levels, real = np.full(master.levels.size, np.inf), master.cuts.owner != RAY
@@ -189,7 +189,8 @@ def _judged(ascent: _Ascent, known: float | None) -> Solution:
             dual.sense, top, {**model.constraints, **caps}, (*model.variables.values(),)
         ).problem()
     mixture = solve(model)
-    report = checks.judge(model, at, mixture.dual if mixture.status == "optimal" else None, tol)
+    weighing = mixture.dual if mixture.status == "optimal" else None
+    report = checks.judge(model, at, weighing, tol, ascent.settings.atol)
     prices = {name: report.dual[name] for name in dual.constraints if name in report.dual}
     report, claimed = replace(report, dual=prices), number(-dual.direction * ascent.best)
     found = Solution("optimal", report.primal_value, point, prices, checks.sensitivity(dual, prices), report)

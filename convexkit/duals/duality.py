@@ -14,6 +14,7 @@ from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.units import Units
 from convexkit.duals.bounds import dual_ceiling, global_optimum, with_zeros_stated
 from convexkit.duals.dual_problem import dual
+from convexkit.duals.gaps import integer_duality, with_relaxation
 from convexkit.formats import as_problem
 from convexkit.problem import Problem
 from convexkit.results import DualityReport, Solution, Verdict, Witness
@@ -41,13 +42,19 @@ class _Optimum:
         return low, high
 
 
-def duality(problem: Any) -> DualityReport:
+def duality(problem: Any, relax: Any = None) -> DualityReport:
     """Solve a problem and its dual, and say what is established: convexity, Slater, strong duality.
 
     `strong` is True when the two optima are shown to meet or a theorem says that they do, False only when
-    their bounds separate, and None otherwise.
+    their bounds separate, and None otherwise. `relax` names the constraints to price, as for `dual`.
     """
     problem = as_problem(problem)
+    if problem.integers:
+        return integer_duality(problem, relax)
+    if relax is not None:
+        derived, whole = dual(problem, relax), duality(problem)
+        # Pricing fewer constraints can only raise g, so what the whole dual attains, this one does.
+        return whole if whole.strong and whole.dual_attained else with_relaxation(whole, derived)
     solution, sign = solve(problem), problem.direction
     convex, why = convexity(problem)
     strict = slater(problem, solution.primal if _is_feasible(solution) else None)

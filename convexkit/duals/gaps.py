@@ -9,6 +9,8 @@ import scipy.sparse as sp
 
 from convexkit.analysis.mixed import components
 from convexkit.analysis.program import as_program
+from convexkit.checks.integers.report import gap_at
+from convexkit.checks.judging.dual import Bound
 from convexkit.duals.dual_problem import Dual, dual
 from convexkit.problem import Problem
 from convexkit.results import DualityReport, Solution, Verdict
@@ -46,10 +48,9 @@ def with_relaxation(report: DualityReport, derived: Dual) -> DualityReport:
         sorted(sign * end for end in pair) for pair in (report.primal_bounds, bounds)
     )
     p_low, d_high = max(p_low, d_low), min(d_high, p_high)  # weak duality
-    allowed = TOL * max((abs(end) for end in (p_high, d_low) if math.isfinite(end)), default=0.0)
-    if p_high == d_low or p_high - d_low <= allowed + 1e-12:
+    if p_high == d_low or gap_at(derived.primal, p_high, TOL).closes(Bound(d_low)):
         strong = Verdict(True, "the values of the primal and of the dual meet")
-    elif p_low - d_high > 10 * allowed + 1e-9:
+    elif _are_apart(derived.primal, d_high, p_low):
         strong = Verdict(False, "the bounds on the primal's optimum and on the dual's are apart")
     else:
         strong = Verdict(None, "the best values found leave a gap, but better ones may exist")
@@ -69,6 +70,12 @@ def with_relaxation(report: DualityReport, derived: Dual) -> DualityReport:
         dual_attained=attained.holds,
         reasons=report.reasons | {"strong": strong.reason, "dual_attained": attained.reason},
     )
+
+
+def _are_apart(problem: Problem, low: float, high: float) -> bool:
+    if math.isinf(low) or math.isinf(high):
+        return low < high
+    return gap_at(problem, low, 10 * TOL).is_negative(Bound(high))
 
 
 def _known(solution: Solution, direction: int) -> tuple[float | None, tuple[float, float]]:

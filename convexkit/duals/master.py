@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from convexkit.analysis.mixed import Mixed, as_linear
+from convexkit.analysis.mixed import Mixed
+from convexkit.backends.linear_form import as_linear
 from convexkit.backends.mixed import Simplex
 from convexkit.derivation.extremum import Infimum
 from convexkit.duals.oracles import RAY, Cuts, oracle_for

@@ -13,14 +13,15 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from convexkit.analysis.epigraph import linearised
-from convexkit.analysis.mixed import EPS, Linear, as_linear
+from convexkit.backends.epigraph import linearised
+from convexkit.backends.linear_form import Linear, as_linear
 from convexkit.checks.integers.judge import contains
 from convexkit.checks.integers.report import least
 from convexkit.checks.integers.search import Blocks
 from convexkit.derivation.extremum import Infimum
 from convexkit.expressions import Expression, as_expression
 from convexkit.expressions.derivatives import values_at
+from convexkit.expressions.spectra import EPSILON
 from convexkit.expressions.values import dense
 from convexkit.problem import Statement
 
@@ -97,8 +98,8 @@ class LinearOracle(Oracle):
         return value, [Cuts(sp.csr_array(by_block @ self.Phi + offset), np.arange(self.blocks))]
 
     def established(self, w: np.ndarray, terms: np.ndarray) -> float:
-        blur = 32 * EPS * (abs(self.Phi) @ terms)
-        r = float(w @ self.offset - (w.size + 32) * EPS * terms @ np.abs(self.offset))
+        blur = 32 * EPSILON * (abs(self.Phi) @ terms)
+        r = float(w @ self.offset - (w.size + 32) * EPSILON * terms @ np.abs(self.offset))
         return least(replace(self.mixed, c=self.Phi @ w, r=r, blur=blur), self.parts)
 
 

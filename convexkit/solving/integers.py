@@ -9,8 +9,8 @@ import numpy as np
 
 from convexkit import checks, deadline
 from convexkit.analysis.curvature import convexity
-from convexkit.analysis.epigraph import first_curved
-from convexkit.analysis.mixed import Linear, as_linear
+from convexkit.backends.epigraph import first_curved
+from convexkit.backends.linear_form import Linear, as_linear
 from convexkit.backends.mixed import Claim
 from convexkit.backends.settings import Settings
 from convexkit.checks.integers.report import NODES, Bound, assess, establish, lagrangian_bound
@@ -31,7 +31,7 @@ def solve_integer(problem: Problem, solver: Any, start: Point | None, settings: 
         answer = call(own, problem, settings)
         found = Solution("inaccurate", reason="the solver found no point")
         if answer.primal is not None and all(np.isfinite(value).all() for value in answer.primal.values()):
-            report = checks.check(problem, answer.primal, answer.dual, max(settings.tol, 1e-6))
+            report = checks.check(problem, answer.primal, answer.dual, max(settings.tol, 1e-6), settings.atol)
             found = _solution(answer.primal, report)
         if own is solver or found.status == "optimal":
             return replace(found, solver=answer.solver)
@@ -77,7 +77,7 @@ def by_highs(
     if x is None:
         return _without_point(problem, claim, bound)
     point = linear.point(x)
-    found = _solution(point, assess(problem, point, bound, max(settings.tol, 1e-6)))
+    found = _solution(point, assess(problem, point, bound, max(settings.tol, 1e-6), settings.atol))
     if found.status == "feasible" and claim.x is not None:
         said = "that it is optimal, with" if claim.status == "optimal" else "only, as it stopped early,"
         claimed = f"HiGHS claims {said} the bound {number(problem.direction * claim.bound)}"
@@ -88,7 +88,8 @@ def by_highs(
 def _solution(point: Point, report: Report) -> Solution:
     status = "optimal" if report.optimal else "feasible" if report.kkt.primal_feasibility else "inaccurate"
     reason = None if report.optimal else report.reasons["optimal"]
-    return Solution(status, report.primal_value, point, report=report, reason=reason)
+    value = None if status == "inaccurate" else report.primal_value
+    return Solution(status, value, point, report=report, reason=reason)
 
 
 def _by_relaxation(problem: Problem, claim: Claim, settings: Settings) -> Solution | None:

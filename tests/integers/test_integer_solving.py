@@ -6,7 +6,8 @@ import pytest
 from pytest import approx
 
 import convexkit as ck
-from convexkit.analysis.mixed import as_linear, common_step
+from convexkit.analysis.mixed import common_step
+from convexkit.backends.linear_form import as_linear
 from convexkit.backends.mixed import Claim
 from convexkit.checks.integers import judge, search, trees
 from convexkit.checks.integers.judge import Part
@@ -44,7 +45,7 @@ def test_check_judges_integrality_and_says_that_kkt_does_not_apply():
 
 def test_a_large_coefficient_makes_nothing_of_a_nearly_whole_number():
     problem = ck.minimize(100 * b - t, [t <= 1e9 * b, t <= 10, t >= 0])
-    assert not ck.check(problem, {"b": 1e-8, "t": 10}).kkt.primal_feasibility
+    assert ck.check(problem, {"b": 1e-8, "t": 10}).optimal is False
     found = ck.solve(problem)
     assert found.status == "optimal" and found.value == approx(0)
 

@@ -115,3 +115,35 @@ def test_a_published_assignment_problem(data):
     problem = ck.problems.get("integer.assignment", profit=profit, weight=weight, limit=limit)
     best, bound = ck.solve(problem), ck.solve(ck.dual(problem, relax=["assign"]))
     assert (best.status, best.value, bound.status, bound.value) == ("optimal", 336, "optimal", approx(337))
+
+
+def test_three_values_side_by_side():
+    # Only one of the two items fits. The LP takes 1.5 of them, and the hull of what fits takes 1.
+    v = ck.Variable("v", 2, boolean=True)
+    problem = ck.maximize([3, 2] @ v, {"fits": 2 * ck.sum(v) <= 3, "after": v[0] <= v[1]})
+    strong, weak = ck.duality(problem, relax=["after"]), ck.duality(problem, relax=["fits"])
+    assert (strong.continuous_value, strong.dual_value, strong.primal_value) == approx((3.75, 2.5, 2))
+    assert strong.strong is False and "stronger" in str(strong) and strong.gap == approx(0.5)
+    assert weak.dual_value == approx(3.75) and "must agree" in weak.reasons["continuous"]
+    assert "must agree" in str(ck.duality(problem))
+    story = str(ck.explain(problem, relax=["after"]))
+    assert "LP bound" in story and "2.5" in story and "3.75" in story
+
+
+def test_an_odd_cycle_is_not_taken_for_a_network():
+    v = ck.Variable("v", 3, boolean=True)
+    problem = ck.maximize(ck.sum(v), {"apart": v + v[[1, 2, 0]] <= 1, "idle": ck.sum(v) <= 3})
+    report = ck.duality(problem, relax=["idle"])
+    assert (
+        report.strong
+        and report.continuous_value == approx(1.5)
+        and "must" not in report.reasons["continuous"]
+    )
+
+
+def test_keeping_a_constraint_closes_a_nonconvex_gap():
+    x = ck.Variable("x")
+    problem = ck.minimize(-(x**2), {"low": x >= -1, "high": x <= 2, "idle": x <= 3})
+    assert ck.duality(problem).strong is False
+    kept = ck.duality(problem, relax=["idle"])
+    assert kept.strong and kept.dual_value == approx(-4)

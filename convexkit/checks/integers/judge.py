@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from convexkit.analysis.mixed import EPS, Mixed, common_step
+from convexkit.analysis.mixed import Mixed, common_step
 from convexkit.checks.integers import knapsack
+from convexkit.checks.judging.thresholds import EPSILON
 from convexkit.results.tree import Leaf, Tree, leaves
 
 PASSES = 20  # of the rows, in search of implied bounds
@@ -61,7 +62,7 @@ class Boxes:
     def __init__(self, mixed: Mixed, cutoff: float) -> None:
         self.mixed, self.At = mixed, sp.csr_array(mixed.A.T)
         self.sizes = abs(self.At)
-        self.rounding = (np.diff(self.At.indptr) + 8) * EPS  # of each dⱼ, relative to its terms
+        self.rounding = (np.diff(self.At.indptr) + 8) * EPSILON  # of each dⱼ, relative to its terms
         self.lower, self.upper = implied_bounds(mixed, cutoff)
         self.closed = bool(np.isfinite(self.upper - self.lower).all())  # whether every box has all its ends
         integral = not (mixed.c[~mixed.integer].any() or mixed.blur.any())
@@ -69,9 +70,9 @@ class Boxes:
 
     def rounded(self, value: float) -> float:
         """The next value that the objective can take."""
-        if self.step is None or not abs(steps := value / self.step) < 1 / EPS:
+        if self.step is None or not abs(steps := value / self.step) < 1 / EPSILON:
             return value
-        return max(value, self.step * math.ceil(steps - 8 * EPS * abs(steps)))
+        return max(value, self.step * math.ceil(steps - 8 * EPSILON * abs(steps)))
 
     def multipliers(self, leaf: Leaf) -> np.ndarray:
         y = np.zeros(self.mixed.b.size)
@@ -95,7 +96,7 @@ class Boxes:
         # Each dⱼ lies within its error, and is charged at the worst of its two ends and the box's.
         terms = np.minimum(d * lower - error * np.abs(lower), d * upper - error * np.abs(upper))
         size = np.abs(terms).sum() + np.abs(mixed.b) @ np.abs(y)
-        value = float(terms.sum() - mixed.b @ y - (d.size + leaf.rows.size + 4) * EPS * size)
+        value = float(terms.sum() - mixed.b @ y - (d.size + leaf.rows.size + 4) * EPSILON * size)
         if leaf.ray:
             return math.inf if value > 0 else -math.inf
         return self.rounded(value) if math.isfinite(value) else -math.inf
@@ -108,7 +109,7 @@ def implied_bounds(mixed: Mixed, cutoff: float) -> tuple[np.ndarray, np.ndarray]
         rows, sides = [*rows, sp.csr_array(mixed.c[None])], [*sides, np.array([cutoff])]
     G, h = sp.coo_array(sp.vstack(rows)), np.concatenate(sides)
     i, j, a = (part[G.data != 0] for part in (*G.coords, G.data))
-    rounding = (np.bincount(i, minlength=h.size) + 4) * EPS
+    rounding = (np.bincount(i, minlength=h.size) + 4) * EPSILON
     lower, upper = mixed.lower, mixed.upper
     for _ in range(PASSES):
         least = a * np.where(a > 0, lower[j], upper[j])
@@ -132,7 +133,7 @@ def implied_bounds(mixed: Mixed, cutoff: float) -> tuple[np.ndarray, np.ndarray]
 def contains(mixed: Mixed, x: np.ndarray) -> bool:
     """Whether x is whole where it must be, within its bounds, and on or inside each row to rounding."""
     excess = mixed.A @ x - mixed.b
-    allowed = (np.diff(mixed.A.indptr) + 16) * EPS * (abs(mixed.A) @ np.abs(x) + np.abs(mixed.b))
+    allowed = (np.diff(mixed.A.indptr) + 16) * EPSILON * (abs(mixed.A) @ np.abs(x) + np.abs(mixed.b))
     return bool(
         (np.where(mixed.equality, np.abs(excess), excess) <= allowed).all()
         and ((mixed.lower <= x) & (x <= mixed.upper)).all()

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexkit.analysis.mixed import EPS, Mixed, common_step
+from convexkit.analysis.mixed import Mixed, common_step
+from convexkit.checks.judging.thresholds import EPSILON
 
 MAX_CELLS = 50_000_000  # items times capacity
 
@@ -52,7 +53,7 @@ class Knapsack:
         span = np.bincount(self.column, np.abs(self.move), c.size)
         gains = np.minimum(c[self.column] * self.move, 0)
         size = np.abs(c) @ np.abs(self.lightest) - gains.sum()
-        error = 2 * (c.size + self.column.size + 2) * EPS * size + blur @ (np.abs(self.lightest) + span)
+        error = 2 * (c.size + self.column.size + 2) * EPSILON * size + blur @ (np.abs(self.lightest) + span)
         return float(c @ x - error)
 
 
@@ -72,7 +73,7 @@ def as_knapsack(mixed: Mixed) -> Knapsack | None:
         np.abs(weights) @ (np.abs(lightest) + span) + abs(limit) > 1e12
     ):  # beyond it, rounding could hide a step
         return None
-    room = min(math.floor(limit + 16 * EPS * abs(limit)) - weights @ lightest, np.abs(weights) @ span)
+    room = min(math.floor(limit + 16 * EPSILON * abs(limit)) - weights @ lightest, np.abs(weights) @ span)
     # A range of 10 is the items 1, 2, 4 and 3, whose sums give every number up to it.
     powers = 2.0 ** np.arange(int(span.max()).bit_length())
     lots = np.clip(span[:, None] - (powers - 1), 0, powers)

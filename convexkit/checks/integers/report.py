@@ -9,10 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from convexkit import checks
-from convexkit.analysis.mixed import EPS, Linear, Mixed, as_linear
+from convexkit.analysis.mixed import Mixed
+from convexkit.backends.linear_form import Linear, as_linear
 from convexkit.checks.integers import judge
 from convexkit.checks.integers.search import Blocks
 from convexkit.checks.integers.trees import Budget
+from convexkit.checks.judging import dual
+from convexkit.checks.judging.gap import Gap
+from convexkit.checks.judging.thresholds import EPSILON
 from convexkit.expressions import Constraint, as_expression
 from convexkit.problem import Problem, Statement
 from convexkit.results import KKT, Condition, Point, Report, Verdict
@@ -30,32 +34,35 @@ class Bound(NamedTuple):
     source: str = ""
 
 
-def report(problem: Problem, point: Point, given: Point, tol: float, diagnose: bool) -> Report:
+def report(
+    problem: Problem, point: Point, given: Point, tol: float, atol: float | None, diagnose: bool
+) -> Report:
     """`check` for an integer problem. Given multipliers are tried for a Lagrangian bound, before a tree."""
-    unbounded = assess(problem, point, Bound(), tol)
-    if not unbounded.kkt.primal_feasibility:
-        return unbounded
+    alone, sign = assess(problem, point, Bound(), tol, atol), problem.direction
+    if alone.kkt.primal_feasibility.holds is False:
+        return alone
     if (linear := as_linear(problem)) is None:
-        relaxed = checks.judge(problem.continuous(), point, given or None, tol)
+        relaxed = checks.judge(problem.continuous(), point, given or None, tol, atol)
         if relaxed.dual_value is None or not relaxed.kkt.dual_feasibility:
-            return unbounded
-        bound = Bound(problem.direction * relaxed.dual_value, "the continuous relaxation")
-        return assess(problem, point, bound, tol)
+            return alone
+        return assess(
+            problem, point, Bound(sign * relaxed.dual_value, "the continuous relaxation"), tol, atol
+        )
     blocks, x = Blocks(linear.mixed), linear.vector(point)
     if diagnose and (found := blocks.minimise(linear.mixed.c, tol / 2, x, nodes=NODES).x) is not None:
         x = found
     known = lagrangian_bound(linear, given) if given else Bound()
     bound, best = establish(linear, blocks, np.nan_to_num(x), tol / 2, known)
-    found_so = assess(problem, point, bound, tol)
-    if found_so.optimal is None and best is not None:
-        better = assess(problem, linear.point(best), bound, tol)
-        mine, other = found_so.primal_value, better.primal_value
-        assert mine is not None and other is not None
-        ahead = not _closes(problem, problem.direction * mine, problem.direction * other, tol)
-        if better.kkt.primal_feasibility and ahead and problem.direction * (mine - other) > 0:
-            reason = f"another feasible point has the value {number(other)}"
-            return replace(found_so, optimal=False, reasons=found_so.reasons | {"optimal": reason})
-    return found_so
+    judged = assess(problem, point, bound, tol, atol)
+    if judged.optimal is not None or best is None or judged.primal_value is None:
+        return judged
+    rival = assess(problem, linear.point(best), bound, tol, atol)
+    if rival.kkt.primal_feasibility and rival.primal_value is not None:
+        gap = replace(gap_at(problem, sign * judged.primal_value, tol, atol), best=sign * rival.primal_value)
+        if gap.is_beaten:
+            reason = f"another feasible point has the value {number(rival.primal_value)}"
+            return replace(judged, optimal=False, reasons=judged.reasons | {"optimal": reason})
+    return judged
 
 
 def establish(
@@ -77,7 +84,7 @@ def establish(
 def lagrangian_bound(linear: Linear, multipliers: Point) -> Bound:
     """g at these multipliers, with the other constraints kept, rounded to a value that f can take."""
     mixed, relaxed = linear.mixed, linear.priced(multipliers)
-    value = least(relaxed, Blocks(relaxed)) - mixed.r - 2 * EPS * abs(mixed.r)
+    value = least(relaxed, Blocks(relaxed)) - mixed.r - 2 * EPSILON * abs(mixed.r)
     return Bound(judge.Boxes(mixed, math.inf).rounded(value) + mixed.r, "the Lagrangian relaxation")
 
 
@@ -88,24 +95,27 @@ def least(mixed: Mixed, blocks: Blocks, gap: float = 1e-9) -> float:
     return judge.bound(mixed, parts)
 
 
-def assess(problem: Problem, point: Point, bound: Bound, tol: float) -> Report:
+def assess(problem: Problem, point: Point, bound: Bound, tol: float, atol: float | None) -> Report:
     """The verdicts, given the bound. The continuous check decides the rest, with the integers held."""
     whole = point | {
         v.name: np.where(v.integral, np.round(point[v.name]), point[v.name]) + 0.0 for v in problem.integers
     }
     held, integrality = (
-        checks.judge(_held(problem, whole), whole, None, tol),
+        checks.judge(_held(problem, whole), whole, None, tol, atol),
         _integrality(problem, point, tol),
     )
     feasible = held.kkt.primal_feasibility if integrality else integrality
     sign, value = problem.direction, float(problem.objective.evaluate(whole if integrality else point))
+    rule, sure = gap_at(problem, sign * value, tol, atol), dual.Bound(bound.value)
     if not integrality:
         optimal = Verdict(False, f"{integrality.place} is not a whole number")
+    elif feasible.holds is None and rule.is_negative(sure):
+        optimal = Verdict(False, "no feasible point has so good a value, so x is infeasible")
     elif not feasible:
         optimal = Verdict(held.optimal, held.reasons["optimal"])
     elif bound.value == -math.inf:
         optimal = Verdict(None, "x is feasible, but no bound was established")
-    elif not _closes(problem, sign * value, bound.value, tol):
+    elif not rule.closes(sure):
         at = number(sign * bound.value)
         optimal = Verdict(None, f"x is feasible, but our own bound, from {bound.source}, is only {at}")
     elif held.optimal:
@@ -129,7 +139,7 @@ def assess(problem: Problem, point: Point, bound: Bound, tol: float) -> Report:
         primal_value=value,
         dual_value=sign * bound.value + 0.0 if known else None,
         gap=gap if known else None,
-        relative_gap=gap / (max(abs(value), abs(bound.value)) or 1.0) if known else None,
+        relative_gap=rule.relative(sure) if known else None,
         kkt=KKT(feasible, unknown, unknown, unknown),
         dual={},
         tol=tol,
@@ -163,6 +173,8 @@ def _held(problem: Problem, whole: Point) -> Problem:
     ).problem()
 
 
-def _closes(problem: Problem, value: float, bound: float, tol: float) -> bool:
-    size = max(abs(value), abs(bound))
-    return abs(value - bound) <= tol * size or size <= tol * 1e-3
+def gap_at(problem: Problem, value: float, tol: float, atol: float | None = None) -> Gap:
+    """The judge's rule for the gap at a feasible point's value, signed as in a minimisation."""
+    return Gap(
+        value, tol, checks.default_atol(problem, tol) if atol is None else atol, upper=value, best=value
+    )
