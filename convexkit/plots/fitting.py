@@ -11,9 +11,9 @@ from convexkit.expressions.values import as_value
 from convexkit.plots import style
 from convexkit.plots.separation import measured, ring, scatter, svm_problem
 from convexkit.plots.style import BLUE, GOLD, GREY, INK, RED, short
-from convexkit.problems.training import Training
 from convexkit.results import Solution
 from convexkit.solving import solve
+from convexkit.svm.formulations import Training
 
 
 def hinge_loss(svm: Any = None, solution: Any = None, *, ax: Axes | None = None) -> Axes:

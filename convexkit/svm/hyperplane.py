@@ -7,8 +7,8 @@ import numpy as np
 
 from convexkit.errors import InputError, NotSeparableError
 from convexkit.expressions.values import as_value
-from convexkit.problems.training import Training
 from convexkit.results.sheet import Result, plain
+from convexkit.svm.formulations import Training
 
 
 @dataclass(frozen=True, repr=False, eq=False)

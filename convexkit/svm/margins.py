@@ -11,12 +11,11 @@ from convexkit.backends.svm import Fit
 from convexkit.errors import InputError, NotSeparableError
 from convexkit.formats import as_problem
 from convexkit.problem import Problem
-from convexkit.problems.training import Training
 from convexkit.results import Solution
 from convexkit.results.sheet import Sheet, entries, number
 from convexkit.solving import solve
+from convexkit.svm.formulations import Training, restated
 from convexkit.svm.hyperplane import Hyperplane
-from convexkit.svm.restating import restated
 
 ROLES = ("outside", "on", "inside", "misclassified")
 ON_THE_MARGIN = 1e-6  # |mᵢ − 1|

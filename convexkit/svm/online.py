@@ -14,8 +14,8 @@ from convexkit import problems
 from convexkit.errors import InputError
 from convexkit.kernels import Kernel, KernelMatrix
 from convexkit.kernels.compiling import compiled
-from convexkit.problems.training import Training
 from convexkit.results.sheet import Sheet, answer, entries, number
+from convexkit.svm.formulations import Training
 from convexkit.svm.hyperplane import Hyperplane
 
 # Passes, where the caller sets no limit: when the bound promises an end, and when it does not.

@@ -34,11 +34,13 @@ def sweep(
     b: float,
     rho: float,
     order: np.ndarray,
+    clearance: np.ndarray,
     slack: float,
 ) -> tuple[int, float, float, int]:
     """Maximise the dual over each α of `order` in turn, updating α, w, and b by ρ times the change in yᵀα.
 
     A row at a bound that its margin clears by `slack` is dropped; the others move to the front of `order`.
+    `clearance` gets that amount for each row.
     Returns how many those are, b, the worst violation met and the entries read.
     """
     kept, worst, read = 0, 0.0, 0
@@ -50,7 +52,8 @@ def sweep(
             curvature += data[p] * data[p]
         read += indptr[i + 1] - indptr[i] + 8
         shortfall = 1 - y[i] * decision
-        if (alpha[i] == 0 and shortfall < -slack) or (alpha[i] == upper[i] and shortfall > slack):
+        clearance[i] = -shortfall if alpha[i] == 0 else shortfall if alpha[i] == upper[i] else 0.0
+        if clearance[i] > slack:
             continue
         order[kept] = i
         kept += 1

@@ -5,6 +5,7 @@ Descent can crawl. It hands over to the interior-point method after as much work
 """
 
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -106,16 +107,20 @@ def _rounds(
         alpha, w = scale * alpha, scale * w
         b = _best_intercept(y - X @ w, y, np.minimum(upper, frame.soft)) * frame.intercept
     random, violation, work = np.random.default_rng(0), np.inf, 0
-    while True:
-        order, goal, limit = np.flatnonzero(upper), None, work + max(10 * X.nnz, 2e7)
+    clearance, far = np.zeros(len(y)), np.inf
+    for turn in count(1):
+        # Rows that were far clear of the margin sit a round out, unless that has stopped paying.
+        order = np.flatnonzero((upper > 0) & (clearance <= (far if turn < 8 or turn % 2 else np.inf)))
+        goal, limit = None, work + max(10 * X.nnz, 2e7)
         before = alpha.copy()
         while goal is None or (violation > goal and work < limit and not budget.spent):
             random.shuffle(order)
             kept, b, violation, read = sweep(
-                X.data, X.indices, X.indptr, y, upper, alpha, w, b, rho, order, violation / 10
+                X.data, X.indices, X.indptr, y, upper, alpha, w, b, rho, order, clearance, violation / 10
             )
             order, goal, work = order[:kept], violation / 20 if goal is None else goal, work + read + 5000
-            b += rho * (y @ alpha)
+            b += rho and rho * (y @ alpha)
+        far = max(10 * violation, 0.1)
         drift = (alpha - before) * (alpha < upper)
         if work >= limit and 0 < len(climbing := np.flatnonzero(drift > max(drift.max() / 4, 0))) <= 300:
             w += _leap(Rows(X, y, upper), alpha, np.append(w, b), rho, climbing)

@@ -34,6 +34,9 @@ class Rows(NamedTuple):
     def pull(self, alpha: np.ndarray) -> np.ndarray:
         """Zᵀα, with the entry yᵀα of an intercept."""
         signed = alpha * self.y
+        if 6 * np.count_nonzero(alpha) < len(alpha):
+            support = alpha.nonzero()[0]
+            return np.append(signed[support] @ self.X[support], signed.sum())
         return np.append(self.X.T @ signed, signed.sum())
 
     def take(self, index: Any) -> "Rows":
@@ -124,7 +127,8 @@ class Frame:
 
 def _moments(rows: Rows) -> tuple[Any, ...]:
     present = np.flatnonzero(rows.upper)
-    some = rows.X[present[:: max(1, len(present) // 1024)]]  # rough moments serve
+    stride = max(1, len(present) // 1024, min(rows.X.size // 2**15, len(present) // 128))
+    some = rows.X[present[::stride]]  # rough moments serve
     is_sparse = sparse.issparse(some)
     squares = some.multiply(some) if is_sparse else some * some
     ones = np.ones(some.shape[0])

@@ -1,18 +1,19 @@
-"""The arrays behind a bound SVM problem, and the tuned solver on them."""
+"""How the six registered formulations are linked, for their geometry and pictures. No solver reads this."""
 
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from convexkit.backends.svm import Fit, fit
 from convexkit.errors import InputError
 from convexkit.expressions import Gram, walk
 from convexkit.kernels import Kernel
 from convexkit.problem import Problem
 
-if TYPE_CHECKING:
-    from convexkit.backends.svm import Fit
+Point = dict[str, Any]
+Answer = tuple[Point | None, Point | None]  # (primal, dual), or (None, Farkas ray)
 
 # A formulation is known by its variables, other than w and b, and its multipliers.
 _NAMES = {
@@ -61,19 +62,17 @@ class Training:
     def kernel(self) -> Kernel:
         return Kernel() if self.K is None else self.K.kernel
 
-    def fit(self, upper: Any, **settings: Any) -> "Fit":
+    def fit(self, upper: Any, **settings: Any) -> Fit:
         """The soft margin with α ≤ upper, which is the hard margin where that is inf."""
-        from convexkit.backends.svm import fit
-
         bounds = np.full(len(self.y), upper, float)
         return fit(self.X, self.y, bounds, kernel=self.kernel, intercept=self.intercept, **settings)
 
-    def hyperplane(self, fit: "Fit", scale: float = 1.0) -> dict[str, Any]:
+    def hyperplane(self, fit: Fit, scale: float = 1.0) -> dict[str, Any]:
         """A multiple of the fit's w and b, under the problem's names."""
         w: dict[str, Any] = {"w": fit.w} if self.K is None else {"coef": fit.alpha * self.y}
         return {name: scale * value for name, value in (w | {"b": fit.b} if self.intercept else w).items()}
 
-    def norm(self, fit: "Fit") -> float:
+    def norm(self, fit: Fit) -> float:
         """‖w‖, with no further kernel product."""
         square = (fit.alpha * self.y) @ (fit.decision - fit.b) if fit.w is None else fit.w @ fit.w
         return float(np.sqrt(max(square, 0.0)))
@@ -81,3 +80,37 @@ class Training:
     def squares(self) -> np.ndarray:
         """‖Φ(xᵢ)‖² for each row."""
         return (self.X * self.X).sum(axis=1) if self.K is None else self.K.diagonal()
+
+
+def restated(data: Training, fit: Fit) -> Answer:
+    """A fit as the point and multipliers of the data's formulation."""
+    margins = data.y * fit.decision
+    norm = data.norm(fit) if fit.ray is None else 0.0
+    gamma = 1 / norm if norm else 0.0
+    weights = fit.alpha / (fit.alpha.sum() or 1) if fit.ray is None else fit.ray  # λ = α/Σα
+    match data.formulation:
+        case "soft_margin":
+            xi = np.maximum(1 - margins, 0)
+            return data.hyperplane(fit) | {"xi": xi}, {"alpha": fit.alpha, "mu": data.upper - fit.alpha}
+        case "hinge":
+            return data.hyperplane(fit), {}
+        case "max_margin":
+            beta = norm / (fit.alpha.sum() or 1) / 2  # ‖z‖/2
+            primal = data.hyperplane(fit, gamma) | {"margin": gamma * margins.min()}
+            return primal, {"lambda": weights, "beta": beta}
+        case "convex_hull":
+            return {"lambda": weights}, _hull_multipliers(data, -gamma, gamma * fit.b, gamma * (margins - 1))
+        case _ if fit.ray is not None:
+            return None, {"alpha": fit.ray}
+        case "min_norm":  # ∇‖w‖ is ∇½‖w‖² over ‖w‖
+            return data.hyperplane(fit), {"alpha": gamma * fit.alpha}
+    return data.hyperplane(fit), {"alpha": fit.alpha}
+
+
+def _hull_multipliers(data: Training, simplex: float, balance: float, excess: np.ndarray) -> Point:
+    """At an optimum these are the max margin's: its −γ, its b, and each margin's excess over γ."""
+    return (
+        {"simplex": simplex, "nonneg": excess.clip(0)}
+        | ({"balance": balance} if data.intercept else {})
+        | ({"upper": (-excess).clip(0)} if data.cap < inf else {})
+    )
