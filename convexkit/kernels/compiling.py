@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 PATIENCE = 1.0  # seconds that a process spends in plain NumPy before compiling is the better bet
+SMALL = 2000  # rows, up to which a fit is a small job
 _spent = [0.0]
 
 

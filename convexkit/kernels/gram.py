@@ -82,7 +82,7 @@ class Table(Gram):
         return self.K[rows - self.first, rows]
 
     def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False, threads: int = 1) -> np.ndarray:
-        if len(cols) == self.K.shape[1]:  # whole rows are much quicker to read than scattered entries
+        if 16 * len(cols) >= self.K.shape[1]:  # whole rows are much quicker to read than scattered entries
             return self.K[rows - self.first].take(cols, axis=1)
         return self.K[np.ix_(rows - self.first, cols)]
 

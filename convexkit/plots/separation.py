@@ -15,8 +15,8 @@ from convexkit.plots.handwritten import Margins, handwritten
 from convexkit.plots.scene import lattice
 from convexkit.plots.style import BLUE, GOLD, GREY, INK, RED, short
 from convexkit.problem import Problem
-from convexkit.problems.training import Training
 from convexkit.solving.given import checked_or_solved
+from convexkit.svm.formulations import Training
 from convexkit.svm.margins import Geometry, geometry
 
 CLASSES = ((1, BLUE, "o"), (-1, RED, "s"))

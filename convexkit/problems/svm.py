@@ -7,13 +7,7 @@ from convexkit.problem import Problem
 from convexkit.problems.features import Features, Weights, in_feature_space, optional
 from convexkit.problems.registry import register
 from convexkit.problems.samples import overlapping, separable
-
-
-def tuned_svm(problem: Problem, **settings: Any) -> Any:
-    """`solve` finds the tuned solvers by a problem's form. These take them however few their rows are."""
-    from convexkit.backends.svm import tuned
-
-    return tuned.tuned_svm(problem, **settings)
+from convexkit.problems.tuned import tuned_svm
 
 
 @register("svm.hard_margin", example=separable, solver=tuned_svm)

@@ -22,7 +22,6 @@ from convexkit.svm import arguments
 
 FEW_ROWS = 500  # threads cost these more than they save
 SAMPLED_ROWS = 200  # of a caller's own kernel, tested for K ⪰ 0 before the fit
-UNCOMPILED_ROWS = 2000  # up to which a first fit does not wait for Numba
 
 
 class Fitting:
@@ -81,7 +80,7 @@ class Fitting:
         kernel, X, every = self.kernel, self.X, np.arange(self.n)
         fits = 8 * self.n**2 <= self.model.cache_size * 2**20
         hard = np.isinf(getattr(self.model, "C", 1))  # its witnesses need to know which rows are copies
-        uncompiled = self.n <= UNCOMPILED_ROWS and fits and not hard and compiling.worth_avoiding()
+        uncompiled = self.n <= compiling.SMALL and fits and not hard and compiling.worth_avoiding()
         gram: Gram
         if uncompiled and not kernel.given and kernel.name != "linear":
             K = kernel.against(X)(X)

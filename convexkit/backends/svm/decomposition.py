@@ -68,6 +68,8 @@ class Search:
             self.stages = (Stage(n, False, True), *NEWTON)
         elif gram.uncompiled and settings.convex:
             self.stages, self.X = UNCOMPILED, None
+            if settings.max_iter is None:
+                self.steps = point.warm_up()
         else:
             self.stages, self.level, self.X = SMO + NEWTON * settings.convex, int(n > 4000), None
 

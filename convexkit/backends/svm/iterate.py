@@ -49,6 +49,30 @@ class Iterate:
             if self.separates and curvature > slope:
                 self.settle(self._scaled(self.beta, self.r, slope / curvature))
 
+    def warm_up(self) -> int:
+        """Steps of SMO in plain NumPy, until most entries are on the right bound. Returns how many."""
+        beta, r, lo, hi = self.state[:4]
+        diagonal, goal, steps = self._lengths**2 + self.ridge, 0.0, 0
+        groups = [self.program.group == g for g in self.program.tied]
+        for steps in range(2 * len(beta) * len(groups)):
+            mine = groups[steps % len(groups)]
+            i = np.where(mine & (beta < hi), r, -np.inf).argmax()
+            slopes, row = (r[i] - r) * (mine & (beta > lo)), self._row(i)
+            curves = np.maximum(diagonal + diagonal[i] - 2 * row, 1e-12 * diagonal[i] + 1e-100)
+            j, violation = (slopes * abs(slopes) / curves).argmax(), slopes.max()
+            if violation <= (goal := goal or violation / 100) or not (mine[i] and beta[i] < hi[i]):
+                break
+            step = min(slopes[j] / curves[j], hi[i] - beta[i], beta[j] - lo[j])
+            beta[i], beta[j] = min(beta[i] + step, hi[i]), max(beta[j] - step, lo[j])
+            r -= step * (row - self._row(j))
+        self.confirm(afresh=True)
+        return steps
+
+    def _row(self, i: np.intp) -> np.ndarray:
+        row = self.gram.block(self.every[i : i + 1], self.every)[0]
+        row[i] += self.ridge[i]
+        return row
+
     @property
     def free(self) -> np.ndarray:
         return (self.lo < self.beta) & (self.beta < self.hi)

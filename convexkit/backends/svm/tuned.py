@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from convexkit import deadline
 from convexkit.analysis.algebra import simplify
 from convexkit.analysis.recognition import recognise
 from convexkit.backends.answer import Answer, Named
@@ -33,13 +32,6 @@ LEAST_LINEAR, LEAST_WRITTEN_OUT = 200, 1000
 class Solved(NamedTuple):
     answer: Answer
     optimum: Optimum  # of the Program
-
-
-def tuned_svm(problem: Problem, *, tol: float, time_limit: float | None) -> tuple[Named | None, Named | None]:
-    """The registered solver of the SVMs, which takes them at any size."""
-    with deadline.limit(time_limit):
-        found = solved(problem, tol, any_size=True)
-    return (None, None) if found is None else (found.answer.primal, found.answer.dual)
 
 
 def solved(problem: Problem, tol: float, any_size: bool = False) -> Solved | None:
@@ -162,7 +154,7 @@ def _optimum(reading: Reading, metric: Metric, source: Metric, tol: float) -> Op
     else:
         require(metric.node.curvature == 1)
         gram = Table(K)
-        gram.uncompiled = compiling.worth_avoiding()
+        gram.uncompiled = len(K) <= compiling.SMALL and compiling.worth_avoiding()
     return optimum(reading, gram, Settings(tol, allowed(), convex=convex))
 
 

@@ -5,6 +5,8 @@ from numba import uint64
 
 from convexkit.kernels.compiling import compiled
 
+OVERSHOOT = 1.3  # of each step, as in successive over-relaxation
+
 
 @compiled
 def half_gram(
@@ -57,7 +59,7 @@ def sweep(
             continue
         order[kept] = i
         kept += 1
-        new = min(max(alpha[i] + shortfall / (curvature or 1e-50), 0.0), upper[i])
+        new = min(max(alpha[i] + OVERSHOOT * shortfall / (curvature or 1e-50), 0.0), upper[i])
         if new != alpha[i]:
             change, alpha[i], worst = (new - alpha[i]) * y[i], new, max(worst, abs(shortfall))
             b += rho * change

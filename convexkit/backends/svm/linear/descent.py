@@ -21,6 +21,7 @@ from convexkit.backends.svm.linear.screening import Outcome
 from convexkit.backends.svm.linear.smoothing import Guess
 
 PATIENCE = 10  # checks that may pass without the gap falling by a tenth; the work grows by half between them
+ENOUGH = 15  # a violation of this many times `tol` usually has a gap within it
 LARGEST = 4000  # the order of normal equations that take about a second to form and solve
 
 
@@ -29,8 +30,8 @@ def solve(rows: Rows, frame: Frame, start: np.ndarray | None, tol: float, budget
     record, idle = np.inf, 0  # the last gap that counted as progress, and the checks since
     due, tried = 2e7, 0.0  # the work at the next check, and at the last hand-over
     suspects = 128  # the rows among which to look for a ray
-    for alpha, b, violation, work in _rounds(rows, frame, start, budget):
-        if violation > 30 * tol and work < due and not budget.spent:
+    for alpha, b, violation, work in _rounds(rows, frame, start, ENOUGH * tol, budget):
+        if violation > ENOUGH * tol and work < due and not budget.spent:
             budget.count(*shown)
             continue
         due = 1.5 * work
@@ -94,9 +95,10 @@ def _witness(rows: Rows, frame: Frame, suspects: np.ndarray, budget: Budget) -> 
 
 
 def _rounds(
-    rows: Rows, frame: Frame, start: np.ndarray | None, budget: Budget
+    rows: Rows, frame: Frame, start: np.ndarray | None, enough: float, budget: Budget
 ) -> Iterator[tuple[np.ndarray, float, float, float]]:
-    """α, b, the worst violation and the work so far, each time that the violation has fallen twentyfold."""
+    """α, b, the worst violation and the work so far, each time that the violation has fallen twentyfold,
+    or to `enough`."""
     X, y, upper = _as_csr(rows.X), rows.y, rows.upper
     rho = frame.intercept * (0.1 * (X.data @ X.data) / len(y) or 1.0)
     alpha, w, b = np.zeros(len(y)), np.zeros(X.shape[1]), 0.0
@@ -118,7 +120,8 @@ def _rounds(
             kept, b, violation, read = sweep(
                 X.data, X.indices, X.indptr, y, upper, alpha, w, b, rho, order, clearance, violation / 10
             )
-            order, goal, work = order[:kept], violation / 20 if goal is None else goal, work + read + 5000
+            goal = goal or (max(violation / 20, enough) if violation > 2 * enough else violation / 4)
+            order, work = order[:kept], work + read + 5000
             b += rho and rho * (y @ alpha)
         far = max(10 * violation, 0.1)
         drift = (alpha - before) * (alpha < upper)

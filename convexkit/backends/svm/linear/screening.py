@@ -124,9 +124,9 @@ def _reduce(rows: Rows, frame: Frame, guesses: list[Guess]) -> tuple[Reduced, Su
     weights = np.bincount(groups, rows.upper, KEPT)[:KEPT]
     merged = np.flatnonzero(weights)
     if len(merged):
-        shares = (groups[:, None] == merged) * rows.upper[:, None]
+        shares = (groups == merged[:, None]) * rows.upper
         signs = 2.0 * (merged % 2) - 1
-        means = frame.signed((rows.X.T @ shares / weights[merged]).T, signs)
+        means = frame.signed(shares @ rows.X / weights[merged, None], signs)
         Z, y, upper = stack([Z, means]), np.append(y, signs), np.append(upper, weights[merged])
     return Reduced(Z, y, upper), (X.shape[0], Z.size)
 
