@@ -34,6 +34,10 @@ def sensitivity(problem: Any, solution: Any = None) -> Sensitivity:
             f"Sensitivity is taken at an optimum, but the solution is {solution.status}"
             + (f": {solution.reason}." if solution.reason else ".")
         )
+    if solution.sensitivity is None:
+        raise InputError(
+            "No multipliers exist at this optimum, so the optimal value has no finite rates there."
+        )
     near = FirstOrder(problem, solution)
     rates = cache(partial(_pair, near.rates))
     return Sensitivity(

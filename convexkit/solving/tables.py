@@ -82,4 +82,4 @@ class Tables:
 
 
 def _is_priced(solution: Solution) -> bool:
-    return solution.status in ("optimal", "local") and solution.dual is not None
+    return solution.status in ("optimal", "local") and None not in (solution.dual, solution.sensitivity)

@@ -50,6 +50,19 @@ def test_tables_by_label():
         solution.table("demands")
 
 
+def test_reports_and_explanations_use_labels():
+    problem = transport()
+    solution = ck.solve(problem)
+    assert (
+        "demand[topeka]" in (story := str(ck.explain(problem, solution))) and "x[seattle, chicago]" in story
+    )
+    report = ck.check(
+        problem, solution.primal, {"supply": [0, 0], "demand": {"chicago": 1.7, "topeka": 1, "new-york": 2.5}}
+    )
+    assert report.kkt.stationarity.label == "san-diego, topeka"
+    assert "supply[seattle]" in str(ck.explain(transport(supply=(350, 500))))
+
+
 def test_reduced_costs_leave_out_the_bounds_and_see_through_kinks():
     x = ck.Variable("x", 3, bounds=(0, 2))
     solution = ck.solve(ck.maximize([3, 2, 1] @ x, [ck.sum(x) <= 3]))
@@ -82,6 +95,7 @@ def test_a_degenerate_optimum():
     assert (rates.left["cap"].tolist(), rates.right["cap"].tolist()) == ([-40, 0], [0, 0])
     assert solution.unique_multipliers is False
     assert "not unique" in str(solution) and "not unique" in str(rates)
+    assert "left rate" in str(ck.explain(problem, solution))
     assert ck.sensitivity(transport(supply=(300, 600))).left["supply"].tolist() == [-inf, -inf]
 
 

@@ -6,15 +6,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from convexkit.analysis.rows import Rows, Term
+from convexkit.analysis.rows import Rows
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.pricing import Priced
 from convexkit.checks.judging.primal import violation
 from convexkit.checks.judging.thresholds import GROWTH, ROUNDING, TANGENCY, largest, ratio
 from convexkit.checks.judging.units import Units
-from convexkit.expressions import Variable, walk
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.cones import SEMIDEFINITE
+from convexkit.expressions.labels import EntryNames
 from convexkit.results import Condition, Where
 
 Name = tuple[Where, str | None]  # an entry, and its own label
@@ -124,16 +124,8 @@ def row_name(L: Rows, row: int) -> Name:
 def column_name(L: Rows, column: int) -> Name:
     variable, places = next(item for item in L.layout.places.items() if np.any(item[1] == column))
     entry = int(np.argmax(places == column))
-    # A bound on the whole variable knows the names of its entries.
-    bounds = (t for t in L.stated if t.labels and t.function.dims == places.shape and _is_bound(t, variable))
-    return _where(variable.name, entry, places.shape), next(
-        (t.labels[entry] for t in bounds if t.labels), None
-    )
-
-
-def _is_bound(term: Term, variable: Variable) -> bool:
-    nodes = walk(term.function, into=lambda node: node.degree > 0)
-    return all(node is variable or node.broadcasts or not node.degree for node in nodes)
+    label = EntryNames(variable.labels, places.shape)[entry] if variable.labels else None
+    return _where(variable.name, entry, places.shape), label
 
 
 def _where(name: str, entry: int, dims: tuple[int, ...]) -> Where:
