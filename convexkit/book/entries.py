@@ -73,9 +73,8 @@ class Entries:
         parts = []
         for name in (name for name in self.renumbered if among is None or name in among):
             texts = [printer.show(part).text for part in self.parts(name)]
-            parts.append(
-                f"{printer.words(name)} = " + (f"({printer.listed(texts)})" if texts[1:] else texts[0])
-            )
+            whole = rf"\boldsymbol{{{notation.symbol(name, True)}}}" if printer.latex else name
+            parts.append(f"{whole} = ({printer.listed(texts)})" if texts[1:] else f"{whole} = {texts[0]}")
         return [printer.gap.join(parts[i : i + 4]) for i in range(0, len(parts), 4)]
 
 

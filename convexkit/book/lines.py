@@ -141,5 +141,5 @@ def _width(text: str, latex: bool) -> int:
     if not latex:
         return len(text)
     flat = re.sub(r"\\begin\{array\}.*?\\end\{array\}", "[...]", text)
-    flat = re.sub(r"\\(left|right|t?frac|text)|[{}_^]", "", flat)
+    flat = re.sub(r"\\(?=exp|log|max|min)|\\(left|right|t?frac|text)|[{}_^]", "", flat)
     return len(re.sub(r"\\[a-zA-Z]+|\\,", "x", flat)) * 6 // 5  # a slide holds fewer letters than a terminal
