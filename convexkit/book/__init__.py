@@ -3,5 +3,6 @@
 from convexkit.book.letters import named
 from convexkit.book.listing import listing
 from convexkit.book.page import Page, dual_page, primal_page
+from convexkit.book.spelling import renumbered
 
-__all__ = ["Page", "dual_page", "listing", "named", "primal_page"]
+__all__ = ["Page", "dual_page", "listing", "named", "primal_page", "renumbered"]

@@ -79,6 +79,11 @@ def fits_in_rows(problem: Problem, derived: Iterable[Expression] = ()) -> bool:
     return short and (bool(arrays) or any(isinstance(node, Index | Concatenate) for node in nodes))
 
 
+def renumbered(problem: Problem) -> list[str]:
+    """The multipliers, such as lambda_1, whose names stand for single rows where the problem is printed."""
+    return Entries(problem).renumbered if fits_in_rows(problem) else []
+
+
 class Spelling(Entries):
     """Formulas in terms of the entries. Each is an array of scalar formulas."""
 

@@ -13,7 +13,7 @@ import numpy as np
 from convexkit.analysis.algebra import simplify
 from convexkit.analysis.recognition import recognise
 from convexkit.analysis.terms import ZERO
-from convexkit.book import Page, dual_page, named
+from convexkit.book import Page, dual_page, named, renumbered
 from convexkit.derivation.blocks import blocks_of
 from convexkit.derivation.elimination import merge, optimise_out, tighten
 from convexkit.derivation.extremum import Infimum
@@ -210,6 +210,8 @@ def _minimised(problem: Problem, priced: list[str], solve: Any, stems: list[str]
         if kept
         else "Price each constraint with its multiplier."
     )
+    if vectors := renumbered(problem):
+        reason += f" In these steps a name such as {names(vectors[:1])[0]} is a whole constraint's multiplier, not a row's."
     ws.note("Lagrangian", reason, Line(head, EQUALS, WithLegend(with_prices(problem, multipliers.values()))))
     objective = recognise(simplify(substitute(problem.objective, pieces)))
     ws.push(

@@ -63,7 +63,7 @@ class Step(Written):
                 rf"\begin{{aligned}}&{prose(self.reason)} \\ &\qquad "
                 rf"{self.result.written(True)}\end{{aligned}}"
             )
-        return "\n    ".join([self.reason, *str(self.result).split("\n")])
+        return "\n    ".join([self.reason, *self.result.written(False).split("\n")])
 
 
 class Steps(Written, tuple[Step, ...]):

@@ -92,7 +92,7 @@ class Section:
 
 def formula(item: Written) -> Block:
     """The formula, or its beginning if it is too long to read."""
-    text = str(item)
+    text = item.written(False)
     if max(map(len, text.split("\n"))) > LONGEST:
         return Paragraph(f"{' '.join(text[:200].split())} … (a formula of {len(text):,} characters)")
     return Formula(text, item.written(True))

@@ -162,6 +162,12 @@ def test_g_and_the_kkt_conditions_use_the_same_rows():
     assert "λ₃(3x₁ + 2x₂ − 18) = 0" in str(ck.kkt(WYNDOR))
 
 
+def test_the_steps_keep_their_matrices_and_give_the_legend_once():
+    first, _, linear, *_ = ck.dual(WYNDOR).steps
+    assert "whole constraint's multiplier" in first.reason and "A = [1, 0; 0, 2; 3, 2]" in str(first)
+    assert str(linear).endswith("c + λ₂ = Aᵀλ₁")
+
+
 def test_g_with_no_conditions_is_one_line():
     assert str(ck.dual(ck.minimize(x**2, {"nu": x == 3})).g) == "g(ν) = −3ν − ¼ν²"
 
