@@ -92,7 +92,8 @@ def explain(note: Note, *, problem: str, out: Path | None) -> Outcome:
         story = ck.explain(load_problem(problem, note))
         if out:
             story.save(out)
-    return Outcome(str(story), story.to_dict(), story.solution is None or story.solution.status in _SETTLED)
+    settled = story.solution is None or story.proved or story.solution.status in _SETTLED
+    return Outcome(str(story), story.to_dict(), settled)
 
 
 def derivation(primal: Any, derived: Any) -> Outcome:

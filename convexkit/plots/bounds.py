@@ -172,10 +172,10 @@ def traced(function: Callable[[float], float], x: np.ndarray) -> tuple[np.ndarra
     return x, y
 
 
-def established(problem: Problem, *also: str) -> float:
+def established(problem: Problem) -> float:
     """The optimal value, or NaN."""
     solution = solve(problem, tol=1e-6, time_limit=SECONDS)
-    known = solution.status in ("optimal", "infeasible", "unbounded", *also)
+    known = solution.status in ("optimal", "infeasible", "unbounded")
     return solution.value if known and solution.value is not None else np.nan
 
 

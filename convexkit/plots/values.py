@@ -7,12 +7,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from scipy.linalg import null_space
 
+from convexkit.analysis.curvature import convexity
+from convexkit.backends.answers import answers
+from convexkit.backends.settings import Settings
 from convexkit.errors import InputError
 from convexkit.plots import style
 from convexkit.plots.bounds import best_multiplier, established, mark_gap, sweep, traced
 from convexkit.plots.scene import Entry, Scene, excess, lattice
 from convexkit.plots.style import BLUE, DOT, GREEN, GREY, INK, PALE_GREY, RED, short
-from convexkit.problem import Statement
+from convexkit.problem import Problem, Statement
 
 FILL = "#a9c9e8"
 
@@ -69,8 +72,12 @@ def perturbation(
     entry = scene.entry(constraint)
     reach = (np.linalg.norm(entry.gradient) or 1) * scene.radius
     u = np.linspace(-reach, reach, 33) if over is None else sweep(over)
-    exact, sign = scene.solution.status == "optimal", scene.problem.direction
-    u, p = traced(lambda shift: established(_moved(scene, entry, shift), *["local"] * (not exact)), u)
+    exact, sign = convexity(scene.problem)[0], scene.problem.direction
+    if exact:
+        u, p = traced(lambda shift: established(_moved(scene, entry, shift)), u)
+    else:
+        starts = (scene.x, *(point for point, optimal in scene.others[:3] if not optimal))
+        p = sign * np.fmin.reduce([sign * _followed(scene, entry, x, u) for x in starts])
 
     ax = style.canvas(ax)
     ax.plot(u, p, color=BLUE, lw=2.5, label="optimal value p*(u)" if exact else "best value found")
@@ -89,7 +96,27 @@ def perturbation(
     )
 
 
-def _moved(scene: Scene, entry: Entry, shift: float) -> Any:
+def _followed(scene: Scene, entry: Entry, x: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """The value of the local solution at x as the constraint moves out each way, until it is lost."""
+    values = np.full(shifts.size, np.nan)
+    noise = 1e-6 * (scene.radius * max(np.linalg.norm(e.gradient) for e in scene.entries) or 1)
+    for way in (np.flatnonzero(shifts >= 0), np.flatnonzero(shifts < 0)[::-1]):
+        point: Any = scene.layout.unpack(x)
+        for k in way:
+            moved = _moved(scene, entry, shifts[k])
+            found = next(answers(moved, "scipy", Settings(1e-6), point), None)
+            if not (point := found and found.primal):
+                break
+            excesses = (
+                c.cone.excess(np.asarray(c.function.evaluate(point))) for c in moved.constraints.values()
+            )
+            if not all(np.all(amount <= noise) for amount in excesses):
+                break
+            values[k] = moved.objective.evaluate(point)
+    return values
+
+
+def _moved(scene: Scene, entry: Entry, shift: float) -> Problem:
     c, problem = entry.constraint, scene.problem
     moved = c.with_sides(c.lhs, c.rhs + (-shift if c.op == ">=" else shift) * entry.unit)
     return Statement(

@@ -17,6 +17,7 @@ class Explanation:
 
     sections: tuple[Section, ...]
     solution: Solution | None  # None for a problem with no data
+    proved: bool = False  # whether the exact cases show the solution to be optimal
 
     def __repr__(self) -> str:
         return "\n\n\n".join(map(str, self.sections))

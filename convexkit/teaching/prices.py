@@ -1,12 +1,17 @@
 """Which constraints are active at a point, and what each multiplier is worth."""
 
 from collections.abc import Iterator
+from math import isclose
 
 import numpy as np
 
 from convexkit.analysis.rows import Rows, Term
 from convexkit.checks.judging.conditions import row_name
 from convexkit.checks.judging.evaluation import Evaluation
+from convexkit.derivation.casework import Case
+from convexkit.derivation.casework.products import approximate
+from convexkit.derivation.casework.system import entry_names
+from convexkit.derivation.casework.writing import shown
 from convexkit.expressions.cones import SEMIDEFINITE, ZERO
 from convexkit.expressions.notation import symbol
 from convexkit.problem import Problem
@@ -21,11 +26,13 @@ NOISE = 1e-6
 class Prices:
     """Each entry of each constraint, as a row of the Lagrangian."""
 
-    def __init__(self, problem: Problem, solution: Solution) -> None:
-        assert solution.primal is not None and solution.dual is not None and solution.sensitivity is not None
-        self.problem, self.solution = problem, solution
+    def __init__(self, problem: Problem, solution: Solution, exact: Case | None, proved: bool) -> None:
+        assert solution.primal is not None and solution.dual is not None
+        self.problem, self.solution, self.optimal = problem, solution, proved or solution.status == "optimal"
+        self.exact = [*(exact.dual or {}).values()] if exact else []
+        self.names = entry_names(problem) if exact else None
         self.L = L = Rows.of(problem)
-        self.multipliers, self.rates = L.pack(1, solution.dual), L.pack(0, solution.sensitivity)
+        self.multipliers, self.rates = L.pack(1, solution.dual), L.pack(0, solution.sensitivity or {})
         with np.errstate(all="ignore"):
             tape = Evaluation(L, L.layout.pack(solution.primal))
             self.values, slopes = tape.F, tape.jvp(np.ones(tape.x.size), np.abs)
@@ -57,16 +64,21 @@ class Prices:
             yield Paragraph("Every multiplier is 0: to first order, moving a constraint changes nothing.")
             return
         rows = rows[np.argsort(-np.abs(self.rates[rows]).round(9), kind="stable")]
-        value = "optimal value" if self.solution.status == "optimal" else "value at this local solution"
+        value = "optimal value" if self.optimal else "value at this local solution"
         rate = self.rates[rows[0]]
         yield Paragraph(
             "A multiplier is a price. Add a small t to the right side of the constraint "
             f"{self._name(rows[0])}, and the {value} {'rises' if rate > 0 else 'falls'} by about "
-            f"{number(abs(rate), 6)}·t. The sensitivity is that rate, with its sign. "
+            f"{self._price(abs(rate))}·t. The sensitivity is that rate, with its sign. "
             "It is a derivative wherever the multipliers are unique."
         )
         cells = [
-            (self._name(i), number(self.multipliers[i], 6), f"{self.rates[i]:+.6g}") for i in rows[:ROWS]
+            (
+                self._name(i),
+                self._price(self.multipliers[i]),
+                "+" * int(self.rates[i] > 0) + self._price(self.rates[i]),
+            )
+            for i in rows[:ROWS]
         ]
         yield Table([("constraint", "multiplier", "sensitivity"), *cells])
         smaller = [f"{len(rows) - ROWS:,} more are no larger than these."] * (len(rows) > ROWS)
@@ -100,8 +112,16 @@ class Prices:
         places = [term.labels[i] if term.labels else self._index(term, i) for i in active.tolist()]
         return f"{active.size:,} of {f.size:,} active: {listed(places, 6)}"
 
+    def _price(self, value: float) -> str:
+        """Exactly, if it is a multiplier of the exact case but for its sign, and that is short."""
+        signed = (side * m for m in self.exact for side in (1, -1))
+        texts = (shown(m)[0] for m in signed if isclose(approximate(m), value, rel_tol=1e-6))
+        return next((text for text in texts if len(text) < 13 and " " not in text), number(value, 6))
+
     def _name(self, row: int) -> str:
         where, label = row_name(self.L, row)
+        if self.names and not label:
+            return symbol(self.names[where.name][where.index], False)
         return str(where._replace(name=symbol(where.name, False))) + (f" ({label})" if label else "")
 
     @staticmethod

@@ -73,7 +73,7 @@ def explain(problem: Any, solution: Any = None, relax: Any = None) -> Explanatio
         ending = iter(conclusion) if solution is None else chain(conclusion * proved, ending)
     parts["The solution"] = ending
     if solution is not None and solution.report is not None and problem.constraints:
-        prices = Prices(problem, solution)
+        prices = Prices(problem, solution, exact, proved)
         parts["Which constraints are active"] = prices.activity()
         if solution.report.kkt.holds:
             parts["What each multiplier is worth"] = prices.worth()
@@ -83,7 +83,7 @@ def explain(problem: Any, solution: Any = None, relax: Any = None) -> Explanatio
         parts["What each multiplier is worth"] = _worth_in_symbols(worked)
     pictures = _pictures(problem, solution) if solution is not None else {}
     sections = (Section(title, tuple(blocks), pictures.get(title, ())) for title, blocks in parts.items())
-    return Explanation(tuple(sections), solution)
+    return Explanation(tuple(sections), solution, proved)
 
 
 def _pictures(problem: Problem, solution: Solution) -> dict[str, list[Picture]]:
@@ -290,11 +290,11 @@ def _solution(
                 "The numerical check below has only the dual bound to go on, and so can say less."
             )
         yield verdict
-        yield from _caveats(problem, solution, bounds)
-        yield from (_point_and_multipliers(solution, exact), *tables)
+        yield from _caveats(solution, proved, bounds)
+        yield from (_point_and_multipliers(problem, solution, exact), *tables)
 
 
-def _caveats(problem: Problem, solution: Solution, bounds: DualityReport | None) -> Iterator[Block]:
+def _caveats(solution: Solution, proved: bool, bounds: DualityReport | None) -> Iterator[Block]:
     """Why the verdict on the point seems at odds with the bounds before it, or with the table after it."""
     report = solution.report
     assert report is not None
@@ -307,15 +307,10 @@ def _caveats(problem: Problem, solution: Solution, bounds: DualityReport | None)
             "With a gap, no multipliers can certify any point."
             + " It is the bounds on p* above that show this one to have the optimal value." * bool(attains)
         )
-    elif (
-        report.optimal
-        and report.kkt.stationarity.holds is False
-        and convexity(problem)[0]
-        and slater(problem, solution.primal).holds is False
-    ):
+    if report.has_multipliers is False and (report.optimal or proved):
         yield Paragraph(
-            "Yet L is not stationary at x. Without Slater's condition an optimum need have no multipliers: "
-            "g may only approach p* as they grow without limit, and then their size below means nothing."
+            "Yet no multipliers make L stationary at x. Without Slater's condition or LICQ an optimum need have "
+            "no multipliers, and then no constraint has a price."
         )
 
 
@@ -326,11 +321,12 @@ def _laid_out(result: Result) -> Iterator[Block]:
     yield from (Table(rows, headed=k == 0) for k, rows in enumerate(sheet.tables) if rows)
 
 
-def _point_and_multipliers(solution: Solution, exact: Case | None) -> Block:
+def _point_and_multipliers(problem: Problem, solution: Solution, exact: Case | None) -> Block:
     """Where there are no multipliers, the numbers that the check tried are not shown as such."""
     assert solution.report is not None
     if exact is None or (exact.dual is None and solution.report.kkt.holds):
-        return _points({"point": solution.primal, "multipliers": solution.dual})
+        priced = solution.report.has_multipliers is not False
+        return _points(problem, {"point": solution.primal, "multipliers": solution.dual if priced else None})
     roles = {"point": exact.primal, "multipliers": exact.dual if solution.report.kkt.holds else None}
     rows = [
         ("" if k else role, symbol(name, False), shown(value)[0])

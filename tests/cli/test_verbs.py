@@ -174,3 +174,12 @@ def test_a_misused_option_still_gives_one_json_object(run, misuse):
     result = run("solve", "textbook.parabola", *misuse, "--json")
     assert result.status == 2 and misuse[0] in result.json["error"]
     assert run("solve", "textbook.parabola", *misuse).out == ""
+
+
+def test_a_typed_problem(run):
+    Path("slide.txt").write_text("min x + y\ns.t. x² + y² = 2\n", encoding="utf-8-sig")
+    result = run("explain", "slide.txt")
+    assert result.status == 0 and "x = −1,  y = −1" in result.out
+    Path("slide.txt").write_text("min x +* y", encoding="utf-8")
+    result = run("solve", "slide.txt")
+    assert result.status == 2 and "slide.txt: Line 1, column 8" in result.err

@@ -224,3 +224,17 @@ def test_the_point_explained_is_the_best_candidate():
 def test_an_unbounded_problem_starts_from_a_modest_point():
     solution = ck.explain(ck.parse("min log x - y s.t. y >= x, x >= 1")).solution
     assert solution.status == "unbounded" and 1 <= solution.primal["x"] <= solution.primal["y"] < 100
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "point"),
+    [("min x s.t. x^2 <= 0", {"x": 0}), ("max x s.t. y <= (1-x)^3, x, y >= 0", {"x": 1, "y": 0})],
+)
+def test_where_there_are_no_multipliers_every_verb_says_so(text, point):
+    problem = ck.parse(text)
+    report, cases, story = ck.check(problem, point), ck.kkt(problem).cases(), ck.explain(problem)
+    assert report.has_multipliers is False and report.licq is False and not ck.duality(problem).dual_attained
+    assert not cases.kept and [case.primal for case in cases.irregular] == [point]
+    assert "need have no multipliers" in section(story, "The solution") and "worth" not in str(story)
+    assert story.solution.sensitivity is None and story.proved

@@ -20,7 +20,12 @@ CONVEX, EXISTS = "The problem is convex", "An optimum exists"
 FAMILY = "; its equations have other solutions too"
 INDENT = ("    ", r"\qquad")
 
-_SIGNS = {(1,): " > 0", (-1,): " < 0", (0, 1): " ≥ 0", (-1, 0): " ≤ 0"}
+_SIGNS = {
+    (1,): (" > 0", "> 0"),
+    (-1,): (" < 0", "< 0"),
+    (0, 1): (" ≥ 0", r"\ge 0"),
+    (-1, 0): (" ≤ 0", r"\le 0"),
+}
 _KINDS = {
     "minimum": "a strict local minimum",
     "maximum": "a strict local maximum",
@@ -161,13 +166,20 @@ class Cases(_Lines, Sequence[Case]):
     def parts(self) -> Iterator[Paragraph]:
         """The cases one by one, and then the other candidates."""
         listed = [case for case in self.all if len(self) <= LISTED or case.kept is not False][:LISTED]
+        first = {}  # of the cases that share a point and its multipliers
+        for case in reversed(self.kept):
+            first[(*(case.primal or {}).values(), *(case.dual or {}).values(), case.when)] = case
         for reason, group in groupby(listed, lambda case: case.primal is None and (case.kept, case.reason)):
             cases = list(group)
             if reason and len(cases) > 1:  # those with no point share one verdict
                 guesses = [piece for case in cases for piece in (" or ", *_active(case))][1:]
                 yield Paragraph([Line("Active: ", *guesses), [*cases[0].lines()][-1]], cases[0].kept)
             else:
-                yield from (Paragraph([*case.lines(vertices=not self.convex)], case.kept) for case in cases)
+                for case in cases:
+                    lines = [*case.lines(vertices=not self.convex)]
+                    if case.kept and case not in first.values():
+                        lines[2:] = [Line(INDENT, "kept: the same point as in an earlier case")]
+                    yield Paragraph(lines, case.kept)
         if hidden := len(self) - len(listed):
             yield Paragraph([Line(f"{hidden} more cases are in the list, each with its reason.")])
         for title, points in (("Irregular, as LICQ fails: ", self.irregular), ("On an edge: ", self.edges)):
