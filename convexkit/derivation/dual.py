@@ -211,7 +211,8 @@ def _minimised(problem: Problem, priced: list[str], solve: Any, stems: list[str]
         else "Price each constraint with its multiplier."
     )
     if vectors := renumbered(problem):
-        reason += f" In these steps a name such as {names(vectors[:1])[0]} is a whole constraint's multiplier, not a row's."
+        first = names(vectors[:1])[0]
+        reason += f" In these steps a name such as {first} is a whole constraint's multiplier, not a row's."
     ws.note("Lagrangian", reason, Line(head, EQUALS, WithLegend(with_prices(problem, multipliers.values()))))
     objective = recognise(simplify(substitute(problem.objective, pieces)))
     ws.push(

@@ -309,8 +309,8 @@ def _caveats(solution: Solution, proved: bool, bounds: DualityReport | None) -> 
         )
     if report.has_multipliers is False and (report.optimal or proved):
         yield Paragraph(
-            "Yet no multipliers make L stationary at x. Without Slater's condition or LICQ an optimum need have "
-            "no multipliers, and then no constraint has a price."
+            "Yet no multipliers make L stationary at x. Without Slater's condition or LICQ an optimum need "
+            "have no multipliers, and then no constraint has a price."
         )
 
 
