@@ -36,8 +36,6 @@ def solve(qp: QP, settings: Settings, cones: Cones | None = None, **options: obj
         # Its tolerances are absolute below 1, and ours never are.
         **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), min(settings.tol, 1e-6) / 100),
     }
-    if settings.seconds < deadline.left():
-        defaults["time_limit"] = settings.seconds
     try:
         result = run(qp.P, qp.q, G, h, _its_cones(cones or Cones(p, h.size - p)), defaults | options)
     except ChildProcessError:

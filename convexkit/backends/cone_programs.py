@@ -72,7 +72,7 @@ def _plan(qp: QP, cones: Cones) -> list[attempts.Attempt]:
 def _refined(qp: QP, cones: Cones, point: Point, settings: Settings) -> Point:
     if max(cones.semidefinite, default=0) <= LARGEST_BLOCK:
         with suppress(ArithmeticError):
-            return refine(qp, cones, point, settings)
+            return refine(qp, cones, point)
     return point
 
 

@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
+from convexkit import deadline
 from convexkit.backends.qp import QP, Point
 from convexkit.backends.saddle import invert
-from convexkit.backends.settings import Settings
 
 Linearised = tuple[np.ndarray, sp.sparray, sp.sparray]  # C, ∂C/∂s and ∂C/∂y
 
@@ -74,7 +74,7 @@ class Cones:
             yield _power(np.array(self.power), *power.reshape(2, -1, 3))
 
 
-def refine(qp: QP, cones: Cones, start: Point, settings: Settings) -> Point:
+def refine(qp: QP, cones: Cones, start: Point) -> Point:
     """The point with the least residual among a few Newton steps."""
     best = point = start
     least = np.inf
@@ -85,7 +85,7 @@ def refine(qp: QP, cones: Cones, start: Point, settings: Settings) -> Point:
         if not (size := float(np.linalg.norm(residual))) < least:
             break
         best, least = point, size
-        if size < 1e-14 * np.linalg.norm(y) or not settings.seconds:
+        if size < 1e-14 * np.linalg.norm(y) or not deadline.left():
             break
         jacobian = [[qp.P + SHIFT * sp.eye_array(x.size), qp.A.T], [-by_s @ qp.A, by_y + SHIFT * by_s]]
         step = invert(sp.block_array(jacobian, format="csc"))(-residual)

@@ -10,6 +10,7 @@ import cvxopt
 import numpy as np
 import scipy.sparse as sp
 
+from convexkit import deadline
 from convexkit.backends.qp import QP, Claim
 from convexkit.backends.saddle import factor
 from convexkit.backends.settings import Settings
@@ -26,7 +27,7 @@ def solve(qp: QP, settings: Settings) -> Claim:
         *map(_matrix, (qp.P, qp.q, G, sides[p:])),
         A=_matrix(A),
         b=_matrix(sides[:p]),
-        kktsolver=lambda W: _newton(qp.P, A, G, _vector(W["d"]), settings),
+        kktsolver=lambda W: _newton(qp.P, A, G, _vector(W["d"])),
         options=_options(settings),
     )
     return None if result is None else qp.point(_vector(result["x"]), _vector(result["y"], result["z"]))
@@ -57,7 +58,7 @@ def minimize(smooth: Smooth, start: np.ndarray, settings: Settings) -> tuple[np.
         if x is None:
             return int(curved.sum()), _matrix(start)
         # Its line searches have no end of their own.
-        if next(calls) > EVALUATIONS or not settings.seconds:
+        if next(calls) > EVALUATIONS or not deadline.left():
             raise ArithmeticError("stopped")
         if not (here := smooth.at(_vector(x))).differentiable:
             return None
@@ -73,7 +74,7 @@ def minimize(smooth: Smooth, start: np.ndarray, settings: Settings) -> tuple[np.
         A=_matrix(A),
         b=_matrix(sides[equal]),
         kktsolver=lambda x, z, W: _newton(
-            hessian(x, z), A, sp.vstack([slopes(x), G]), _vector(W["dnl"], W["d"]), settings
+            hessian(x, z), A, sp.vstack([slopes(x), G]), _vector(W["dnl"], W["d"])
         ),
         options=_options(settings),
     )
@@ -92,9 +93,9 @@ def _run(method: Callable, *args: object, **kwargs: object) -> dict | None:
         return None
 
 
-def _newton(H: sp.sparray, A: sp.sparray, G: sp.sparray, d: np.ndarray, settings: Settings) -> Callable:
+def _newton(H: sp.sparray, A: sp.sparray, G: sp.sparray, d: np.ndarray) -> Callable:
     """What CVXOPT calls a KKT solver: [H Aᵀ Gᵀ; A 0 0; G 0 −d²] u = r in place, the last part times d."""
-    if not settings.seconds:
+    if not deadline.left():
         raise ArithmeticError("out of time")  # CVXOPT then stops, and keeps its iterate.
     p, n = A.shape
     solve = factor(H, sp.vstack([A, G]), np.concatenate([np.zeros(p), d**2]), shift=1e-9)

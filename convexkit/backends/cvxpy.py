@@ -8,6 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from convexkit import deadline
 from convexkit.backends.cones import Cones, unfolding
 from convexkit.backends.qp import QP, Claim, Farkas
 from convexkit.backends.settings import Settings
@@ -48,8 +49,8 @@ def _solve(qp: QP, settings: Settings, name: str, cones: Cones | None) -> Claim:
     problem = cp.Problem(cp.Minimize(objective), [link, *_memberships(slack, cones or Cones(p, h.size - p))])
     tolerances, limit = _OPTIONS.get(name.upper(), ((), None))
     options = dict.fromkeys(tolerances, max(settings.tol, 1e-9))
-    if limit and settings.seconds < math.inf:
-        options[limit] = max(settings.seconds, 1e-3)
+    if limit and deadline.left() < math.inf:
+        options[limit] = max(deadline.left(), 1e-3)
     with ignoring(module=CVXPY_CALLERS):
         try:
             data, chain, inverse = problem.get_problem_data(name.upper(), solver_opts=options)

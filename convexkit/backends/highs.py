@@ -57,8 +57,7 @@ def _solve(qp: QP, settings: Settings, options: dict[str, object]) -> Claim:
         highs.setOptionValue(name, value)
     if _load(highs, qp) == highspy.HighsStatus.kError:
         return None
-    with deadline.limit(settings.seconds):
-        run(highs)
+    run(highs)
     if (status := highs.getModelStatus().name) == "kInfeasible":
         _, found, ray = in_thread(highs.getDualRay, brief=qp.A.nnz < LIGHT)  # it may solve again
         return Farkas(-np.asarray(ray) if found else None)

@@ -32,7 +32,7 @@ def answers(
             continue
         polished = None
         with suppress(ArithmeticError):
-            polished = newton(smooth, *found, settings) if np.isfinite(found[1]).all() else None
+            polished = newton(smooth, *found) if np.isfinite(found[1]).all() else None
         if polished is not None and (there := smooth.at(polished[0])).defined:
             least = min(least, there.objective)
             yield _answer(smooth, solver, *polished)

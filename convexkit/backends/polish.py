@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from convexkit import deadline
 from convexkit.backends.qp import QP, Point
 from convexkit.backends.saddle import factor
-from convexkit.backends.settings import Settings
 
 ROUNDS = 12
 
 
-def polish(qp: QP, start: Point, settings: Settings) -> Point | None:
+def polish(qp: QP, start: Point) -> Point | None:
     """A point that is stationary and complementary to rounding, or None if no guess keeps every sign."""
     slack, multiplier = (np.maximum(v, 0) for v in _pairs(qp, start))
     always = np.concatenate([qp.equality, qp.lower == qp.upper, qp.lower == qp.upper])
@@ -22,7 +22,7 @@ def polish(qp: QP, start: Point, settings: Settings) -> Point | None:
         broken = np.flatnonzero(~always & (after < -noise))
         if not broken.size:
             return tidy(qp, point) if _solved(qp, point, new_slack[active]) else None
-        if not settings.seconds:
+        if not deadline.left():
             break
         # Change the guess only for the signs that turned early on the way; the rest may be their doing.
         turn = before[broken] / (before[broken] - after[broken])

@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from convexkit import deadline
 from convexkit.analysis.program import Program
 from convexkit.backends import attempts, rays
 from convexkit.backends.answer import Outcome
@@ -34,7 +35,7 @@ def outcomes(program: Program, solver: str | None, settings: Settings) -> Iterat
             else []
         )
         yield from chain(own, witnesses) if attempt.solver == "highs" else chain(witnesses, own)
-        if not settings.seconds:
+        if not deadline.left():
             return
     yield from witnesses
 
@@ -52,7 +53,7 @@ class _Work:
         if vertex:
             yield self._outcome(solver, tidy(self.qp, point))
         with suppress(ArithmeticError):
-            if (polished := polish(self.qp, point, self.settings)) is not None:
+            if (polished := polish(self.qp, point)) is not None:
                 yield self._outcome(solver, polished)
         if not vertex:
             yield self._outcome(solver, tidy(self.qp, point))

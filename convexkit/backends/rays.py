@@ -69,5 +69,5 @@ def descents(qp: QP, settings: Settings) -> Iterator[np.ndarray]:
                 return
             yield tidy(recession, found).x
             with suppress(ArithmeticError):
-                if (polished := polish(recession, found, settings)) is not None:
+                if (polished := polish(recession, found)) is not None:
                     yield polished.x

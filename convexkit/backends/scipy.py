@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy import optimize
 
+from convexkit import deadline
 from convexkit.backends.qp import QP, Claim, Farkas, Point
 from convexkit.backends.settings import Settings
 from convexkit.backends.smooth import Smooth
@@ -22,7 +23,7 @@ def solve(qp: QP, settings: Settings) -> Claim:
     tolerance = float(np.clip(settings.tol, 1e-10, 1e-7))
     options = {
         "disp": settings.verbose,
-        "time_limit": settings.seconds,
+        "time_limit": deadline.left(),
         "primal_feasibility_tolerance": tolerance,
         "dual_feasibility_tolerance": tolerance,
     }
@@ -58,7 +59,7 @@ def minimize(smooth: Smooth, start: np.ndarray, settings: Settings) -> tuple[np.
         return sp.diags_array(1 / units) @ smooth.at(x).jacobian
 
     def watch(intermediate_result: optimize.OptimizeResult) -> None:
-        if not settings.seconds or not np.abs(intermediate_result.x).max() < 1e30:
+        if not deadline.left() or not np.abs(intermediate_result.x).max() < 1e30:
             raise StopIteration
 
     shared = {"jac": lambda x: smooth.at(x).gradient / unit, "bounds": bounds, "callback": watch}

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from convexkit import deadline
 from convexkit.analysis.rows import Rows, domain
 from convexkit.backends.polish import polish
 from convexkit.backends.qp import QP, Point, equilibrate
-from convexkit.backends.settings import Settings
 from convexkit.expressions.values import dense
 from convexkit.problem import Problem
 
@@ -111,19 +111,17 @@ def _spectrum(M: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.linalg.eigh(M) if np.isfinite(M).all() else (np.full(len(M), np.nan), np.eye(len(M)))
 
 
-def newton(
-    smooth: Smooth, x: np.ndarray, y: np.ndarray, settings: Settings
-) -> tuple[np.ndarray, np.ndarray] | None:
+def newton(smooth: Smooth, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The KKT point near (x, y), by Newton's method on the active set; None if the steps do not settle."""
     last = np.inf
     for _ in range(20):
-        if not (here := smooth.at(x)).differentiable or not settings.seconds:
+        if not (here := smooth.at(x)).differentiable or not deadline.left():
             return None
         if not np.isfinite((qp := here.model(y)).q).all():
             return None
         z = np.where(qp.lower > -np.inf, np.minimum(-(here.gradient + y @ qp.A), 0), 0)
         scaling = equilibrate(qp)
-        if (found := polish(scaling.apply(qp), scaling.inward(Point(x, y, z)), settings)) is None:
+        if (found := polish(scaling.apply(qp), scaling.inward(Point(x, y, z)))) is None:
             return None
         x, y, _ = scaling.outward(found)
         step, size = float(np.linalg.norm(x - here.x)), np.linalg.norm(x)

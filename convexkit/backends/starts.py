@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
+from convexkit import deadline
 from convexkit.analysis.program import Program
 from convexkit.backends import highs
 from convexkit.backends.qp import QP, Point
@@ -17,7 +18,7 @@ def starts(smooth: Smooth, given: np.ndarray | None, settings: Settings) -> Iter
     """The given point, a central one, and then random ones, which are the same on every run."""
     centre = None
     for x in _guesses(smooth, given, settings):
-        if not settings.seconds:
+        if not deadline.left():
             return
         # What falls outside the domain is drawn towards the first point that did not.
         for _ in range(1 if centre is None else 8):

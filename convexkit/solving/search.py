@@ -88,7 +88,7 @@ def _ask_back_ends(judge: Judge, solver: str | None, start: Named | None) -> Non
 def _meet_the_dual(judge: Judge, restart: bool) -> None:
     """The dual's optimal multipliers may prove the best point optimal, or lead to a better one."""
     problem, settings = judge.problem, judge.settings
-    if not settings.seconds or sum(v.size for v in problem.variables.values()) > LARGEST_RELAXATION:
+    if not deadline.left() or sum(v.size for v in problem.variables.values()) > LARGEST_RELAXATION:
         return
     derivation = derive(problem)
     if derivation.function.nowhere_finite or not derivation.closed_form:
@@ -109,7 +109,7 @@ def _meet_the_dual(judge: Judge, restart: bool) -> None:
 
 def call(solver: Callable[..., Any], problem: Problem, settings: Settings) -> Answer:
     name = getattr(solver, "__name__", type(solver).__name__)
-    seconds = settings.seconds if settings.seconds < math.inf else None
+    seconds = deadline.left() if deadline.left() < math.inf else None
     match solver(problem, tol=settings.tol, time_limit=seconds):
         case (Mapping() | None as primal, Mapping() | None as dual):
             return Answer(name, *(None if part is None else _plain(part) for part in (primal, dual)))

@@ -1,15 +1,15 @@
 """Running a table of laws, and the numerical optima that they compare formulas with."""
 
-import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
+from convexkit import deadline
 from convexkit.analysis.curvature import convexity
 from convexkit.backends.answers import first_answer
-from convexkit.backends.settings import Settings
 from convexkit.errors import InputError
 from convexkit.expressions import Constraint, Expression, Variable
 from convexkit.problem import Problem, minimize
@@ -92,8 +92,10 @@ def shown(value: Any) -> str:
 
 def minimiser(problem: Problem) -> Point | None:
     """Where the likeliest solver ends, unchecked."""
-    answer = first_answer(problem, Settings(deadline=time.monotonic() + SECONDS))
-    return None if answer is None or answer.ray is not None else answer.primal
+    with suppress(deadline.OutOfTime), deadline.limit(SECONDS):
+        if (answer := first_answer(problem)) is not None and answer.ray is None:
+            return answer.primal
+    return None
 
 
 def refutation(claimed: float, f: Expression, variables: Iterable[Variable], inside: Point) -> float | None:

@@ -11,7 +11,6 @@ from convexkit.backends.cones import Cones, refine
 from convexkit.backends.polish import polish
 from convexkit.backends.qp import QP, Point, equilibrate
 from convexkit.backends.reduction import Reduction
-from convexkit.backends.settings import Settings
 
 inf, root = np.inf, np.sqrt(2)
 
@@ -25,13 +24,13 @@ def free_qp(P, q, A, b, equality):
 def test_polish_mends_a_wrong_guess_of_the_active_set():
     # The point nearest (2, 0) with x ≤ 1 and y ≤ 0.01, where the second row looks active and is not.
     qp = free_qp(np.eye(2), [-2, 0], np.eye(2), [1, 0.01], [False, False])
-    x, y, _ = polish(qp, Point(np.array([0.99, 0.005]), np.array([1.01, 0.01]), np.zeros(2)), Settings())
+    x, y, _ = polish(qp, Point(np.array([0.99, 0.005]), np.array([1.01, 0.01]), np.zeros(2)))
     assert [*x, *y] == pytest.approx([1, 0, 1, 0], rel=1e-14, abs=0)
 
 
 def test_polish_refuses_equations_that_have_no_solution():
     qp = free_qp(np.eye(1), [0], np.ones((2, 1)), [0, 1], [True, True])
-    assert polish(qp, Point(np.full(1, 0.5), np.zeros(2), np.zeros(1)), Settings()) is None
+    assert polish(qp, Point(np.full(1, 0.5), np.zeros(2), np.zeros(1))) is None
 
 
 @pytest.mark.parametrize(
@@ -49,7 +48,7 @@ def test_refine_reaches_a_complementary_pair(cones, s, y):
     # The projection of s − y onto the cone is s, with the multiplier y.
     s, y, noise = np.array(s), np.array(y), 1e-4 * np.array([1, -2, 3])
     qp = free_qp(np.eye(3), y - s, -np.eye(3), np.zeros(3), [False] * 3)
-    refined = refine(qp, cones, Point(s + noise, y + noise[::-1], np.zeros(3)), Settings())
+    refined = refine(qp, cones, Point(s + noise, y + noise[::-1], np.zeros(3)))
     np.testing.assert_allclose([refined.x, refined.y], [s, y], atol=1e-12)
 
 
