@@ -52,7 +52,7 @@ def outcomes(program: Program, cones: Cones, solver: str | None, settings: Setti
                 if ours:  # Its point is strictly inside the cones, and Newton's method is slow there.
                     x, y, _ = scaling.outward(claim)
                     yield Outcome(name, x, y * present)
-                refined = _refined(qp, cones, claim, settings)
+                refined = _refined(qp, cones, claim)
                 if refined is not claim or not ours:
                     yield outcome(name, refined)
                 if refined is not claim and attempt is plan[0] and not ours:  # It may have left a cone.
@@ -69,7 +69,7 @@ def _plan(qp: QP, cones: Cones) -> list[attempts.Attempt]:
     return ours + others if semidefinite.leads(qp, cones) else others[:1] + ours + others[1:]
 
 
-def _refined(qp: QP, cones: Cones, point: Point, settings: Settings) -> Point:
+def _refined(qp: QP, cones: Cones, point: Point) -> Point:
     if max(cones.semidefinite, default=0) <= LARGEST_BLOCK:
         with suppress(ArithmeticError):
             return refine(qp, cones, point)
@@ -87,4 +87,4 @@ def _descents(qp: QP, cones: Cones, direction: np.ndarray, settings: Settings) -
     target = direction / np.abs(direction).max()
     nearest = replace(qp, P=identity, q=-target, A=A, b=0.0 * rows, equality=rows < cones.zero)
     if isinstance(found := clarabel.solve(nearest, settings, cones), Point):
-        yield denoised(_refined(nearest, cones, found, settings).x)
+        yield denoised(_refined(nearest, cones, found).x)
