@@ -1,8 +1,11 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
+import convexkit as ck
 from convexkit import deadline
 from convexkit.errors import InputError
 
@@ -32,3 +35,17 @@ def test_a_limit_reaches_another_thread_only_when_it_is_carried():
 def test_a_limit_is_a_number_of_seconds(seconds):
     with pytest.raises(InputError, match="time_limit is"), deadline.limit(seconds):
         pass
+
+
+def test_a_check_that_outlasts_the_overtime_leaves_the_point_and_no_verdict(monkeypatch):
+    x = ck.Variable("x", 2)
+    problem = ck.minimize(ck.sum(x), {"floor": x >= 1})
+
+    def solved(tick):
+        monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=count(0, tick).__next__))
+        return ck.solve(problem, lambda *_, **__: ({"x": [1, 1]}, {"floor": [1, 1]}), time_limit=0)
+
+    assert solved(1e-6).status == "optimal"
+    late = solved(1)
+    assert (late.status, late.value, late.report) == ("stopped", None, None)
+    assert late.primal["x"].tolist() == [1, 1]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from convexkit import deadline
 from convexkit.expressions.derivatives import TILE
 from convexkit.expressions.values import Value, is_stored
 
@@ -40,6 +41,7 @@ class Double:
 
 def product(A: Value, v: Double) -> Double:
     """Av, with an error of about ε²|A||v|. A kernel matrix is known only by its products in floats."""
+    deadline.heed()
     if not is_stored(A):
         return Double.of(A @ v.hi)
     if _only_moves(A):

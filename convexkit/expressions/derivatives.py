@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from convexkit import deadline
 from convexkit.expressions.arithmetic import Add, MatMul, Multiply
 from convexkit.expressions.base import Expression, remembered, walk
 from convexkit.expressions.leaves import Variable
@@ -239,6 +240,7 @@ class Tape:
         return assembled(parts, (rows.size, self.layout.size))
 
     def _product(self, A: Value, B: Value) -> Value:
+        deadline.heed()
         if isinstance(A, np.ndarray) and isinstance(B, np.ndarray) and len(A) * B.shape[1] <= TINY:
             return A @ B
         B = sp.csr_array(B)
@@ -265,6 +267,7 @@ def is_linear(node: Expression) -> bool:
 
 def times(J: Value, v: np.ndarray, entries: Entrywise = None) -> np.ndarray:
     """entries(J) @ v, with no second copy of a large dense matrix."""
+    deadline.heed()
     if entries is None:
         return J @ v
     if isinstance(J, np.ndarray) and J.size <= TILE:

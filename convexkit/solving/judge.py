@@ -51,7 +51,13 @@ class Judge:
 
     def consider(self, answer: Answer, diagnose: bool = False) -> None:
         """With `diagnose`, the report on an answer that fails also looks for the cause."""
-        solution = self._checked(answer, diagnose)
+        try:
+            with deadline.overtime():
+                solution = self._checked(answer, diagnose)
+        except deadline.OutOfTime:
+            if self.best.primal is None and answer.ray is None:  # an unchecked point is a start, at least
+                self.best = replace(self.best, primal=answer.primal, solver=answer.solver)
+            raise
         if self.settings.verbose:
             value = "" if solution.value is None else f" at {solution.value:.10g}"
             why = f"; {solution.reason}" if solution.reason else ""

@@ -32,7 +32,7 @@ LARGEST_KERNEL = 5000  # rows of a kernel matrix that are written out when its o
 
 def search(problem: Problem, solver: Any, start: Named | None, settings: Settings) -> Solution:
     judge = Judge(problem, settings)
-    with suppress(deadline.OutOfTime):
+    with suppress(deadline.OutOfTime), deadline.overtime():
         _seek(judge, solver, start)
     return judge.verdict()
 
