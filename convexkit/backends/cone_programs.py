@@ -66,7 +66,10 @@ def _plan(qp: QP, cones: Cones) -> list[attempts.Attempt]:
     others = attempts.both_ways("scs")[:1] * (block > LARGEST_BLOCK)
     others += attempts.CLARABEL * (block <= 2 * LARGEST_BLOCK)
     ours = attempts.both_ways("semidefinite") * (semidefinite.size(qp, cones) <= semidefinite.LARGEST)
-    return ours + others if semidefinite.leads(qp, cones) else others[:1] + ours + others[1:]
+    if not semidefinite.leads(qp, cones):
+        return others[:1] + ours + others[1:]
+    # On a large block the others take minutes, and end less exact than the answer that has just failed.
+    return ours + others[:1] * (block <= LARGEST_BLOCK)
 
 
 def _refined(qp: QP, cones: Cones, point: Point) -> Point:

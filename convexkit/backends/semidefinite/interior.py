@@ -26,6 +26,7 @@ EXACT = 1000  # how much more a residual counts than the gap
 HOPELESS = 1e40  # an error at which the iterates have run away
 EARLY = 1e-4  # a gap above which the Newton matrix is still well conditioned
 RAY = 1e-11  # an iterate is a ray once its data count this little beside its gain
+NOISE = 1e-14  # beside its diagonal, an entry of Y that stands for 0
 SHIFT = 1e-15  # on the unit diagonal of the Newton matrix, which dependent columns make singular
 
 Matrices = list[np.ndarray]
@@ -117,7 +118,7 @@ class _Method:
         self.qp, self.stacks = qp, stacks(qp.A, qp.b, cones)
         self.E, self.e = qp.A[: cones.zero].toarray(), qp.b[: cones.zero]
         self.reach = _norm([self.e, *(stack.b for stack in self.stacks)])
-        self.early: tuple[Callable, list[_Scaling]] | None = None  # the last well-conditioned Newton system
+        self.early: tuple[Iterate, Callable, list[_Scaling]] | None = None  # the last well-conditioned system
         self.order = cones.nonneg + sum(cones.semidefinite)
 
     def start(self) -> Iterate:
@@ -134,7 +135,9 @@ class _Method:
     def multipliers(self, at: Iterate) -> np.ndarray:
         y = np.append(at.nu, np.zeros(self.qp.b.size - at.nu.size))
         for stack, Y in zip(self.stacks, at.Y, strict=True):
-            y[stack.rows] = Y.ravel() @ stack.unfold
+            root = np.sqrt(np.abs(Y.diagonal(axis1=1, axis2=2)))
+            noise = np.abs(Y) < NOISE * root[:, None] * root[..., None]
+            y[stack.rows] = np.where(noise, 0, Y).ravel() @ stack.unfold
         return y
 
     def residuals(self, at: Iterate) -> _Residuals:
@@ -169,7 +172,7 @@ class _Method:
     def stepped(self, at: Iterate, r: _Residuals, early: bool) -> Iterate:
         scalings = list(map(_Scaling, at.S, at.Y))
         newton, points = self._newton(scalings), [s.point for s in scalings]
-        self.early = (newton, scalings) if early else self.early
+        self.early = (at, newton, scalings) if early else self.early
 
         _, dS, dY = self._direction(newton, scalings, r, [-point for point in points])
         relative = np.concatenate(list(map(_Scaling.relative, scalings, dS)))
@@ -185,18 +188,28 @@ class _Method:
         return at.moved(a, b, step)
 
     def polished(self, at: Iterate) -> Iterate:
-        """With the rest of the gradient moved into Y by an earlier Newton system, if Y stays definite."""
+        """With the rest of the gradient moved into Y by an earlier Newton system.
+
+        If that takes Y out of its cone, a share of the earlier Y, which lies deep inside, brings it back.
+        """
         if self.early is None or self.qp.P.nnz:
             return at
-        zeros = [0 * S for S in at.S]
-        with suppress(ValueError):
+        (earlier, newton, scalings), zeros = self.early, [0 * S for S in at.S]
+
+        def settled(at: Iterate) -> Iterate:
             for _ in range(2):
                 left = _Residuals(0 * self.e, zeros, -self.qp.q - self._gradient(at))
-                moved = at.moved(0, 1, self._direction(*self.early, left, zeros, TRIES)[0])
-                if not _norm([self.qp.q + self._gradient(moved)]) < _norm([left.gradient]):
-                    break
-                list(map(np.linalg.cholesky, moved.Y))
-                at = moved
+                at = at.moved(0, 1, self._direction(newton, scalings, left, zeros, TRIES)[0])
+            return at
+
+        with suppress(ValueError):
+            last, gap = settled(at), _inner(at.S, at.Y)
+            if _is_definite(last.Y):
+                return last
+            inward = settled(earlier).moved(0, -1, last)
+            for share in gap / _inner(at.S, earlier.Y) * 4.0 ** np.arange(-1, 5):
+                if _is_definite(last.moved(0, share / 2, inward).Y):
+                    return last.moved(0, min(share, 1), inward)
         return at
 
     def _lengths(self, primal: np.ndarray, dual: np.ndarray, share: float) -> tuple[float, float]:
@@ -257,6 +270,14 @@ class _Method:
 
 def _moved(start: Matrices, length: float, step: Matrices) -> Matrices:
     return [Z + length * dZ for Z, dZ in zip(start, step, strict=True)]
+
+
+def _is_definite(stacks: Matrices) -> bool:
+    try:
+        list(map(np.linalg.cholesky, stacks))
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def _inner(first: Matrices, second: Matrices) -> float:

@@ -6,6 +6,8 @@ in proportion to its `scale`, and not at all if that is 0.
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -14,6 +16,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexkit import deadline
+from convexkit.checks.judging.primal import room
 from convexkit.checks.judging.thresholds import EPSILON, REMOVED, ROUNDING, largest, ratio
 from convexkit.checks.search.steps import Solver, is_affordable, least_squares, shortest_step
 from convexkit.expressions.compensated import Double, finite
@@ -147,7 +150,12 @@ class _Step:
     """Newton's step for one set of active rows, in scaled terms. A bound among them fixes its entry."""
 
     def __init__(self, system: System, state: State, rows: np.ndarray, scale: np.ndarray) -> None:
-        J = state.jacobian(rows, scale > 0)
+        spans = [np.arange(span.start, span.stop) for span in system.blocks]
+        J = state.jacobian(np.concatenate([rows, *spans]), scale > 0)  # once, as it costs a pass
+        if spans:
+            J, self.soft = J[: rows.size], J[rows.size :] @ sp.diags_array(scale)
+            self.blocks = _Blocks(spans, state.sizes, abs(self.soft).sum(axis=1))
+        self.coned = bool(spans)
         self.rows, (self.A, self.lengths) = rows, _scaled(J, scale)
         counts, free = np.diff(self.A.indptr), scale > 0
         self.bound = (np.diff(J.indptr) == 1) & (counts == 1) & system.inequality[rows]
@@ -159,7 +167,6 @@ class _Step:
         starts, columns = np.append(rest.indptr[:-1][self.kept], rest.nnz), np.cumsum(free) - 1
         self.hard = sp.csr_array((rest.data, columns[rest.indices], starts), (starts.size - 1, free.sum()))
         self.solve = least_squares(self.hard) if self.kept.any() else lambda c: np.zeros(free.sum())
-        self.blocks = [_Block(state, span, scale) for span in system.blocks]
 
     def size(self, c: np.ndarray) -> float:
         return float(np.linalg.norm(c[self.rows] / self.lengths))
@@ -168,51 +175,70 @@ class _Step:
         c, d = c[self.rows] / self.lengths, np.zeros(self.free.size)
         d[self.fixed] = -c[self.bound] / self.slopes
         d[self.free] = self.solve(((c + self.A @ d) / self.norms)[self.kept])
-        return self._into_cones(F, d) if self.blocks else d
+        return self._into_cones(F, d) if self.coned else d
 
     def _into_cones(self, F: np.ndarray, d: np.ndarray) -> np.ndarray:
         """Alternate between the active rows and the matrices that are definite by δ (Douglas–Rachford)."""
-        least = min(np.linalg.eigvalsh(block.matrix(F, d))[0] for block in self.blocks)
-        if least >= 0:
+        blocks = self.blocks
+        start, J = -F[blocks.rows] * blocks.unit, sp.diags_array(blocks.unit) @ self.soft
+        if (least := blocks.least(start - J @ d)) >= 0 or blocks.pass_as(-F[blocks.rows] - self.soft @ d):
             return d
-        delta = -4 * least + 10 * ROUNDING * max(len(block.unit) for block in self.blocks)
-        soft = sp.vstack([block.J[:, self.free] for block in self.blocks])
-        give = sp.eye_array(soft.shape[0]) / 30
-        solve: Solver = least_squares(sp.block_array([[self.hard, None], [soft, give]], format="csr"))
-        carried = [np.zeros(block.unit.shape) for block in self.blocks]
-        for _ in range(200):
+        delta = -4 * least + 10 * ROUNDING * max(group.shape[1] for group in blocks.groups)
+        give = sp.eye_array(start.size) / 30
+        solve: Solver = least_squares(
+            sp.block_array([[self.hard, None], [J[:, self.free], give]], format="csr")
+        )
+        carried = np.zeros(start.size)
+        for count in range(200):
             deadline.enforce()
-            matrices = [block.matrix(F, d) for block in self.blocks]
-            if all(np.linalg.eigvalsh(M)[0] >= delta / 20 for M in matrices):
+            if (now := blocks.least(M := start - J @ d)) >= delta / 20:
                 break
-            lacks = []
-            for M, U in zip(matrices, carried, strict=True):
-                values, V = np.linalg.eigh(M + U)
-                target = (V * np.maximum(values, delta)) @ V.T
-                U += M - target
-                lacks.append(np.ravel(target - U - M))
-            d[self.free] += solve(np.concatenate([np.zeros(self.hard.shape[0]), *lacks]))[: self.free.sum()]
+            if count == 40 and now < least / 2:  # the rows leave no room inside the cone
+                return 0 * d
+            target = blocks.raised(M + carried, delta)
+            carried += M - target
+            d[self.free] += solve(np.append(np.zeros(self.hard.shape[0]), target - carried - M))[
+                : self.free.sum()
+            ]
         return d
 
 
-class _Block:
-    """A matrix −F that must be semidefinite, scaled so that its diagonal may move by about 1."""
+class _Blocks:
+    """The matrices −F that must be semidefinite, in one vector, scaled so that a diagonal moves by about 1.
 
-    def __init__(self, state: State, span: slice, scale: np.ndarray) -> None:
-        J = state.jacobian(np.arange(state.F.size)[span], scale > 0) @ sp.diags_array(scale)
-        n = round(J.shape[0] ** 0.5)
-        diagonal = (abs(J) @ np.ones(scale.size) + state.sizes[span]).reshape(n, n).diagonal()
-        self.used = np.ix_(diagonal > 0, diagonal > 0) if diagonal.any() else np.ix_([0], [0])
-        root = np.where(diagonal > 0, diagonal, 1.0) ** -0.5
-        self.rows, self.unit = (
-            np.arange(state.F.size)[span].reshape(n, n)[self.used],
-            np.outer(root, root)[self.used],
+    `moves` is how far each entry may go. A row and column whose diagonal cannot leave 0 are left out.
+    """
+
+    def __init__(self, spans: list[np.ndarray], sizes: np.ndarray, moves: np.ndarray) -> None:
+        self.rows, self.unit, self.whole = np.concatenate(spans), np.zeros(moves.size), []
+        self.sizes, by_order, start = sizes[self.rows], defaultdict(list), 0
+        reach = self.sizes + moves
+        for span in spans:
+            places = start + np.arange(span.size).reshape(math.isqrt(span.size), -1)
+            self.whole.append(places)
+            used = np.flatnonzero(diagonal := reach[places.diagonal()])
+            places, start = places[np.ix_(used, used)], start + span.size
+            self.unit[places] = np.outer(diagonal[used] ** -0.5, diagonal[used] ** -0.5)
+            by_order[used.size].append(places)
+        self.groups = [np.array(group) for order, group in by_order.items() if order]
+
+    def pass_as(self, M: np.ndarray) -> bool:
+        """Whether these matrices, not scaled, are semidefinite to rounding. On a face, none is definite."""
+        sizes = np.maximum(self.sizes, np.abs(M))
+        return all(room(M[places], sizes[places]) >= -1 for places in self.whole)
+
+    def least(self, M: np.ndarray) -> float:
+        return min(
+            (np.linalg.eigvalsh(M[group] + M[group].mT).min() / 2 for group in self.groups), default=0.0
         )
-        self.J = sp.diags_array(self.unit.ravel()) @ J[self.rows.ravel() - span.start]
 
-    def matrix(self, F: np.ndarray, d: np.ndarray) -> np.ndarray:
-        M = -F[self.rows] * self.unit - (self.J @ d).reshape(self.unit.shape)
-        return (M + M.T) / 2
+    def raised(self, M: np.ndarray, floor: float) -> np.ndarray:
+        """The nearest matrices with no eigenvalue below the floor."""
+        M = M.copy()
+        for group in self.groups:
+            values, V = np.linalg.eigh((M[group] + M[group].mT) / 2)
+            M[group] = (V * np.maximum(values, floor)[:, None]) @ V.mT
+        return M
 
 
 def _scaled(J: sp.csr_array, scale: np.ndarray) -> tuple[sp.csr_array, np.ndarray]:
