@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Libraries are compiled as they are first imported. Without that, each process that a test starts takes seconds.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test quick test-lowest lint
 

@@ -63,7 +63,7 @@ class _PhaseOne:
         self.L = Rows([*L.stated, *open_ends], L.variables, edges((), L.variables))
         self.rows, self.at = self.L.mask(self.strict), Evaluation(self.L, near)
         self.units, self.y = units or Units(self.at), np.zeros(self.L.size)
-        self.sizes = self.at.sizes + self.units.rows(self.units.variables)
+        self.sizes = self.at.sizes + Units(self.at).rows(self.units.variables)
 
     def point(self) -> Evaluation | None:
         # A point that is strict only by a solver's noise is of no use, so a roomy one comes first.

@@ -4,18 +4,14 @@ from itertools import product
 
 import numpy as np
 
-from convexkit.analysis.algebra import simplify
-from convexkit.analysis.recognition import recognise
 from convexkit.analysis.rows import Rows
-from convexkit.analysis.terms import around_core, terms_of
-from convexkit.atoms import Power
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.primal import scaled_violation
 from convexkit.checks.judging.units import Units
 from convexkit.duals.dual_problem import dual
-from convexkit.expressions import Constraint, Sum, Variable
+from convexkit.expressions import Sum, Variable
 from convexkit.expressions.cones import ZERO
-from convexkit.problem import Problem, maximize, minimize
+from convexkit.problem import Problem, minimize
 from convexkit.results import Point
 from convexkit.solving import solve
 
@@ -39,32 +35,6 @@ def global_optimum(problem: Problem) -> float | None:
         whole = dual(problem, relax=[])
         return whole.g({}) if whole.derivation.exact else None
     return None
-
-
-def with_zeros_stated(problem: Problem) -> Problem | None:
-    """The problem with each ‖z‖ ≤ 0, z²/t ≤ 0 and their kin as z = 0, which may restore Slater's condition.
-
-    It loses no feasible point, so its optimum bounds p*. None if there is no such constraint.
-    """
-    zeros = {name: _zeros(c) for name, c in problem.constraints.items()}
-    if not any(zeros.values()):
-        return None
-    kept = [new for name, c in problem.constraints.items() for new in zeros[name] or [c]]
-    return (minimize if problem.direction == 1 else maximize)(problem.objective, kept)
-
-
-def _zeros(c: Constraint) -> list[Constraint]:
-    if c.kind != "inequality" or c.function.is_affine:
-        return []
-    found = []
-    for term in terms_of(recognise(simplify(c.function))):
-        weight, core, _ = around_core(term)
-        core = core.args[0] if isinstance(core, Sum) else core
-        power = isinstance(core, Power) and core.p > 0 and core.nonneg
-        if not (weight.positive and (power or getattr(core, "definite", False)) and core.args[0].is_affine):
-            return []
-        found += [core.args[0] == 0, *core.domain()]
-    return found
 
 
 @np.errstate(all="ignore")

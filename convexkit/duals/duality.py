@@ -8,17 +8,18 @@ import numpy as np
 
 from convexkit.analysis.curvature import convexity
 from convexkit.analysis.rows import Rows, domain
-from convexkit.checks import slater
+from convexkit.checks import judge, slater
 from convexkit.checks.judging.conditions import objective_size
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.units import Units
-from convexkit.duals.bounds import dual_ceiling, global_optimum, with_zeros_stated
+from convexkit.duals.bounds import dual_ceiling, global_optimum
 from convexkit.duals.dual_problem import dual
 from convexkit.duals.gaps import integer_duality, with_relaxation
 from convexkit.formats import as_problem
 from convexkit.problem import Problem
 from convexkit.results import DualityReport, Solution, Verdict, Witness
 from convexkit.solving import solve
+from convexkit.solving.zeros import with_zeros_stated
 
 TOL = 1e-6
 FAR = 1e4
@@ -102,20 +103,29 @@ def _optima(problem: Problem, solution: Solution, convex: bool) -> tuple[_Optimu
     elif report is not None:
         if _is_feasible(solution) and report.primal_value is not None:
             p.best = p.upper = sign * report.primal_value
-        if report.kkt.dual_feasibility and report.dual_value is not None:
+        # Far out, rounding may hide that the multipliers are off the domain of g.
+        if (
+            report.dual_value is not None
+            and report.kkt.dual_feasibility
+            and (report or not _is_far(solution))
+        ):
             d.best = d.lower = sign * report.dual_value
     if solution.status == "unbounded":
         d.fix(-math.inf)
     elif solution.status != "optimal":
         _add_the_dual(problem, d)
-        if convex and (stated := with_zeros_stated(problem)) and (bound := solve(stated)).status == "optimal":
-            assert bound.value is not None
-            p.lower = max(p.lower, min(sign * bound.value, p.upper))
+        if convex and (face := _on_its_face(problem)) and face.value is not None:
+            p.lower = max(p.lower, min(sign * face.value, p.upper))
         if not convex and (optimum := global_optimum(problem)) is not None:
             p.fix(sign * optimum)
         if not convex and solution.primal and (ceiling := dual_ceiling(problem, solution.primal)) is not None:
             d.upper = min(d.upper, max(sign * ceiling, d.lower))
     return p, d
+
+
+def _on_its_face(problem: Problem) -> Solution | None:
+    solution = None if (face := with_zeros_stated(problem)) is problem else solve(face)
+    return solution if solution and solution.status in ("optimal", "infeasible") else None
 
 
 def _add_the_dual(problem: Problem, d: _Optimum) -> None:
@@ -124,7 +134,9 @@ def _add_the_dual(problem: Problem, d: _Optimum) -> None:
         return d.fix(-math.inf)
     if not derived.derivation.exact:  # A local minimum of L is not g, and bounds nothing.
         return None
-    solution = solve(derived)
+    face = _on_its_face(derived)
+    is_ours = face and (face.primal is None or judge(derived, face.primal).kkt.primal_feasibility)
+    solution = face if face and is_ours else solve(derived)
     if solution.status in ("infeasible", "unbounded"):
         return d.fix(-math.inf if solution.status == "infeasible" else math.inf)
     report = solution.report

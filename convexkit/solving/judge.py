@@ -28,6 +28,8 @@ class Judge:
         self.tol = max(settings.tol, 1e-6)
         self.best = Solution("inaccurate", reason="no solver found a point")
         self.feasible: Named | None = None  # the first point that was
+        self.advice = ""  # on a failure whose cause is known
+        self._heard: list[Answer] = []
 
     @property
     def settled(self) -> bool:
@@ -51,6 +53,9 @@ class Judge:
 
     def consider(self, answer: Answer, diagnose: bool = False) -> None:
         """With `diagnose`, the report on an answer that fails also looks for the cause."""
+        if not diagnose and any(_is_same(answer, other) for other in self._heard):
+            return
+        self._heard.append(answer)
         try:
             with deadline.overtime():
                 solution = self._checked(answer, diagnose)
@@ -86,7 +91,7 @@ class Judge:
             best = replace(best, status="inaccurate")
         if best.status == "inaccurate" and not deadline.left():
             return replace(best, status="stopped", reason="the time limit was reached")
-        advice = cause(self.problem, best)
+        advice = self.advice or cause(self.problem, best)
         return best if advice[:-1] in str(best.reason) else replace(best, reason=f"{best.reason}. {advice}")
 
     def _checked(self, answer: Answer, diagnose: bool) -> Solution:
@@ -142,6 +147,13 @@ class Judge:
         if new.status != "optimal" and abs(gain) > 10 * self.tol * max(abs(old.value), abs(new.value)):
             return gain > 0
         return _worst(new.report.kkt.conditions.values()) < _worst(old.report.kkt.conditions.values())
+
+
+def _is_same(answer: Answer, other: Answer) -> bool:
+    return all(
+        a is b or (a and b and a.keys() == b.keys() and all(np.array_equal(a[name], b[name]) for name in a))
+        for a, b in zip(answer[1:], other[1:], strict=True)
+    )
 
 
 def _is_feasible(solution: Solution) -> bool:

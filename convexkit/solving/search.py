@@ -25,6 +25,7 @@ from convexkit.problem import Problem
 from convexkit.results import Solution
 from convexkit.solving import rescues
 from convexkit.solving.judge import Judge
+from convexkit.solving.zeros import with_zeros_stated
 
 LARGEST_RELAXATION = 100  # variables of a nonconvex problem whose dual, an SDP, is solved
 LARGEST_KERNEL = 5000  # rows of a kernel matrix that are written out when its own solver fails the check
@@ -79,10 +80,27 @@ def _ask_back_ends(judge: Judge, solver: str | None, start: Named | None) -> Non
 
     # A few failures suggest that there is no optimum, so rays are tried before the slower back ends.
     for batch in (islice(found, 3), found):
+        if batch is found and not judge.settled and _lies_on_a_face(judge, solver):
+            return
         judge.hear(with_small_conflicts(batch))
         if judge.lacks_witness and not is_program(problem):
             judge.hear(rescues.rounded(judge))
         judge.hear(infeasibility if judge.feasible is None else rescues.runaway(judge))
+
+
+def _lies_on_a_face(judge: Judge, solver: str | None) -> bool:
+    """Whether hidden zeros explain the failures. If so, no other back end will do better."""
+    if not convexity(judge.problem)[0] or (face := with_zeros_stated(judge.problem)) is judge.problem:
+        return False
+    found = search(face, solver, None, judge.settings)
+    if found.status == "optimal":
+        judge.consider(Answer(str(found.solver), found.primal, judge.best.dual))
+    if explained := found.status in ("optimal", "infeasible"):
+        outcome = f"the optimum is {found.value:.8g}" if found.primal else "the problem is infeasible"
+        judge.advice = (
+            f"No point is strictly feasible. With the zeros that this implies as equalities, {outcome}."
+        )
+    return explained
 
 
 def _meet_the_dual(judge: Judge, restart: bool) -> None:

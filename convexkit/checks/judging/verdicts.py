@@ -30,6 +30,8 @@ class Evidence:
 
     def report(self, **fields: Any) -> Report:
         found, gap, bound = self._consistent(), self.gap, self.bound
+        if bound is not None and bound.error > max(gap.allowed(bound.value), gap.tol * gap.atol):
+            bound = Bound(bound.sure)  # only so much of it is established
         verdicts = {
             "optimal": found.optimal,
             "weak_duality": found.weak_duality,
