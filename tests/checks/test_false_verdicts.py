@@ -87,10 +87,13 @@ def test_a_slightly_indefinite_form_has_no_optimum():
     assert ck.solve(problem).status != "optimal" and not ck.check(problem, {"v": [0, 0]})
 
 
-def test_a_large_entry_excuses_no_negative_eigenvalue():
-    problem = ck.minimize(x, {"Z": 1e9 * np.ones((2, 2)) + x * np.eye(2) >> 0, "a": x >= -0.5})
-    assert ck.check(problem, {"x": 0}).optimal is not False
-    assert ck.check(problem, {"x": 0}, {"Z": np.eye(2) - 0.5, "a": 0})
+@pytest.mark.parametrize(("entry", "allowed"), [(1e6, [True]), (1e9, [True, None])])
+def test_a_large_entry_excuses_no_negative_eigenvalue(entry, allowed):
+    """At 1e9, rounding the multiplier's eigenvalue of 0 is worth more than tol."""
+    problem = ck.minimize(x, {"Z": entry * np.ones((2, 2)) + x * np.eye(2) >> 0, "a": x >= -0.5})
+    assert ck.check(problem, {"x": 0}).optimal in allowed
+    assert ck.check(problem, {"x": 0}, {"Z": np.eye(2) - 0.5, "a": 0}).optimal in allowed
+    assert not ck.check(problem, {"x": -0.5})
 
 
 def test_a_zero_on_the_diagonal_makes_its_row_zero():
