@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from convexkit.expressions import Expression, Variable, walk
+from convexkit.expressions import Diag, Expression, MatMul, Sum, Variable, walk
+from convexkit.expressions.base import remembered, substitute
 from convexkit.expressions.cones import ORTHANT, SEMIDEFINITE, ZERO, Cone
 from convexkit.expressions.derivatives import Layout, Tape
 
@@ -47,10 +48,9 @@ class Rows:
 
     @classmethod
     def of(cls, problem: Problem, hidden: bool = True) -> Self:
-        stated = [Term("the objective", problem.objective)]
-        stated += [
-            Term(name, c.cone.part(c.function), c.cone, c.labels) for name, c in problem.constraints.items()
-        ]
+        stated = [Term("the objective", _lean(problem.objective))]
+        for name, c in problem.constraints.items():
+            stated.append(Term(name, c.cone.part(_lean(c.function)), c.cone, c.labels))
         variables = problem.variables.values()
         return cls(stated, variables, edges(stated, variables) if hidden else ())
 
@@ -105,6 +105,14 @@ class Rows:
         """The term that a row belongs to, and the row's place in it."""
         k = int(np.searchsorted(self.ends, row, side="right")) - 1
         return self.terms[k], int(row - self.ends[k])
+
+
+@remembered
+def _lean(f: Expression) -> Expression:
+    """f with diag(AB) as the column sums of Aᵀ∘B, so that a trace has n² terms and not n³."""
+    wide = [node for node in walk(f) if isinstance(node, Diag) and node.ndim == 1 and node.degree]
+    products = {node: node.args[0].args for node in wide if isinstance(node.args[0], MatMul)}
+    return substitute(f, {node: Sum(A.T * B, 0) for node, (A, B) in products.items()})
 
 
 def domain(terms: Iterable[Term]) -> Iterator[Term]:

@@ -99,6 +99,8 @@ class _PhaseOne:
             assert term.cone is not None
             f, size = term.function, self.L.part(np.where(self.sizes > 0, self.sizes, 1.0), term)
             if term in self.strict:
-                f = f + room * (size if term.cone.entrywise else np.diag(size.diagonal()))
+                if not term.cone.entrywise:
+                    size = np.diag(size.diagonal() * primal.occupied(self.at, term))
+                f = f + room * size
             constraints[str(k)] = Constraint(f, term.cone.op, 0)
         return Statement("maximize", room, constraints, tuple(self.L.variables)).problem()

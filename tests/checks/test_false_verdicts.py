@@ -180,3 +180,8 @@ def test_an_infeasible_point_gives_no_value():
 )
 def test_licq(constraints, point, holds):
     assert ck.check(ck.minimize(x**2 + y**2, constraints), dict(zip("xy", point, strict=True))).licq is holds
+
+
+def test_a_row_of_zeros_is_no_part_of_a_semidefinite_constraint():
+    assert ck.solve(ck.maximize(x, [x * np.diag([1, 0]) >> 0])).status == "unbounded"
+    assert ck.solve(ck.maximize(x, [x * np.array([[1, 1], [1, 0]]) >> 0])).status != "unbounded"

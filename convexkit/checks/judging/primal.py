@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from convexkit.analysis.rows import Rows
+from convexkit.analysis.rows import Rows, Term
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.thresholds import CANCELLED, REMOVED, ROUNDING, ratio
-from convexkit.checks.judging.units import Units, reciprocal
+from convexkit.checks.judging.units import Units, pattern, reciprocal
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.cones import SEMIDEFINITE
 
@@ -68,10 +68,16 @@ def is_feasible(at: Evaluation, units: Units | None = None) -> bool:
 def is_strict(at: Evaluation, rows: np.ndarray) -> bool:
     """Whether these inequalities hold by more than rounding."""
     L = at.L
-    blocks = (term for term in L.semidefinite if rows[L.span[term]].any())
+    blocks = ((t, np.ix_(*[occupied(at, t)] * 2)) for t in L.semidefinite if rows[L.span[t]].any())
     return bool((at.F + at.errors < -ROUNDING * at.sizes)[rows & L.inequality].all()) and all(
-        room(-L.part(at.F, term), L.part(at.sizes, term)) > 1 for term in blocks
+        room(-L.part(at.F, term)[used], L.part(at.sizes, term)[used]) > 1 for term, used in blocks
     )
+
+
+def occupied(at: Evaluation, block: Term) -> np.ndarray:
+    """A row of a matrix that is 0 whatever x may be is no part of its constraint."""
+    terms = at.sizes + at.jvp(np.ones(at.x.size), pattern) + at.L.curved
+    return at.L.part(terms, block).any(axis=1)
 
 
 def doubt(at: Evaluation, y: np.ndarray) -> float:
