@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,12 @@ settings.load_profile("seeded")
 def compiled_loops(monkeypatch):
     """Fits take the same path whether or not an earlier test has compiled it."""
     monkeypatch.setattr(compiling, "PATIENCE", 0.0)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard():
+    """A shell starts a background job with SIGINT ignored, and the job's children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

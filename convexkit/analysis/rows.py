@@ -17,6 +17,7 @@ from convexkit.expressions import Diag, Expression, MatMul, Sum, Variable, walk
 from convexkit.expressions.base import remembered, substitute
 from convexkit.expressions.cones import ORTHANT, SEMIDEFINITE, ZERO, Cone
 from convexkit.expressions.derivatives import Layout, Tape
+from convexkit.expressions.labels import EntryNames
 
 if TYPE_CHECKING:
     from convexkit.problem import Problem
@@ -125,7 +126,8 @@ def domain(terms: Iterable[Term]) -> Iterator[Term]:
 
 def edges(terms: Iterable[Term], variables: Iterable[Variable]) -> Iterator[Term]:
     """The variables' declared signs, and the affine part of the domain that those leave unsaid."""
-    yield from (Term(v.name, -v, ORTHANT) for v in variables if v.nonneg)
+    for v in (v for v in variables if v.nonneg):
+        yield Term(v.name, -v, ORTHANT, v.labels and EntryNames(v.labels, v.shape))
     yield from (
         t for t in domain(terms) if t.function.is_affine and not (t.cone is ORTHANT and t.function.nonpos)
     )

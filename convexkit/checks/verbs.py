@@ -69,7 +69,7 @@ def _report(
         from convexkit.checks.integers.report import report
 
         return report(problem, point, given, tol, atol, diagnose)
-    packed = Packing(problem)
+    packed = Packing(problem, priced=given)
     return packed.outward(
         Case(packed.problem, packed.inward(point), packed.inward(given), tol, atol).report(diagnose)
     )

@@ -19,7 +19,7 @@ from convexkit.derivation.elimination import merge, optimise_out, tighten
 from convexkit.derivation.extremum import Infimum
 from convexkit.derivation.infimum import priced_term, take_infimum
 from convexkit.derivation.multipliers import drop_slacks
-from convexkit.derivation.pricing import absent, multiplier, with_prices
+from convexkit.derivation.pricing import absent, multiplier, with_loops_stacked, with_prices
 from convexkit.derivation.steps import EQUALS, Line, Steps, called, names
 from convexkit.derivation.workspace import Workspace, is_false
 from convexkit.errors import InputError
@@ -215,10 +215,8 @@ def _minimised(problem: Problem, priced: list[str], solve: Any, stems: list[str]
         reason += f" In these steps a name such as {first} is a whole constraint's multiplier, not a row's."
     ws.note("Lagrangian", reason, Line(head, EQUALS, WithLegend(with_prices(problem, multipliers.values()))))
     objective = recognise(simplify(substitute(problem.objective, pieces)))
-    ws.push(
-        (Number(problem.direction), objective),
-        *(priced_term(ws, m, constraints[name]) for name, m in multipliers.items()),
-    )
+    pairs = [priced_term(ws, m, constraints[name]) for name, m in multipliers.items()]
+    ws.push((Number(problem.direction), objective), *with_loops_stacked(pairs))
     collected = ws.part(ws.terms.values(), variables) + ws.shown([ws.objective])
     ws.note(
         "split",

@@ -8,12 +8,27 @@ from typing import Any
 import numpy as np
 
 from convexkit.analysis.algebra import simplify
-from convexkit.analysis.terms import content
+from convexkit.analysis.terms import SPELT_OUT, as_list, content
 from convexkit.book import named
-from convexkit.expressions import Add, Constant, Constraint, Expression, MatMul, Sum, Variable, is_bound
+from convexkit.expressions import (
+    Add,
+    Constant,
+    Constraint,
+    Expression,
+    MatMul,
+    Sum,
+    Variable,
+    is_bound,
+    variables_of,
+    walk,
+)
+from convexkit.expressions.gathering import Gatherer
+from convexkit.expressions.shapes import is_known
 from convexkit.expressions.values import dense
 from convexkit.formats import as_problem
 from convexkit.problem import Problem, infinite_leaf
+
+LOOP = 16  # constraints, from which they are priced as one vector
 
 
 def multiplier(name: str, constraint: Constraint) -> Variable:
@@ -52,6 +67,22 @@ def signed_pairing(a: Expression, b: Expression, sign: int = 1) -> Expression:
     """sign·⟨a, b⟩ for a and b in normal form, written −μᵀξ rather than μᵀ(−ξ)."""
     (s, a), (t, b) = ((-1, simplify(-z)) if content(z) < 0 else (1, z) for z in (a, b))
     return sign * s * t * pairing(a, b)
+
+
+def with_loops_stacked(pairs: list[tuple[Any, Expression]]) -> list[tuple[Any, Expression]]:
+    """Σ λₖfₖ as ⟨(λ₁, λ₂, …), f⟩, where a loop wrote many affine fₖ in the entries of arrays.
+
+    Else each entry that they use would leave a whole array, with one nonzero, in the dual.
+    """
+    rows = {m: f for m, f in pairs if not f.shape and f.is_affine and _is_looped(f)}
+    if len(rows) < LOOP:
+        return pairs
+    stacked = as_list(rows), simplify(Gatherer().stacked([*rows.values()]))
+    return [stacked, *((m, f) for m, f in pairs if m not in rows)]
+
+
+def _is_looped(f: Expression) -> bool:
+    return all(is_known(z.shape) for z in walk(f)) and any(x.size > SPELT_OUT for x in variables_of(f))
 
 
 def with_prices(problem: Problem, multipliers: Iterable[Variable]) -> Expression:

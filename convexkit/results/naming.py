@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from convexkit.problem import Problem
 from convexkit.results.sheet import Point, Table, entries, number
 
 LINES = 8  # of one labelled array
+NAMES = 40  # of one point
 
 
 def shape_of(problem: Problem, name: str) -> tuple[int, ...]:
@@ -46,9 +47,8 @@ def frame(problem: Problem, name: str, columns: Mapping[str, Any]) -> Any:
 
     shape = shape_of(problem, name)
     given = problem.labels(name) or (None,) * len(shape)
-    axes = [
-        pd.RangeIndex(n) if axis is None else pd.Index(axis) for axis, n in zip(given, shape, strict=True)
-    ]
+    axes = [range(n) if axis is None else axis for axis, n in zip(given, shape, strict=True)]
+    axes = [axis if isinstance(axis, pd.Index) else pd.Index(axis) for axis in axes]  # a MultiIndex stays one
     if len(axes) < 2:
         index = axes[0] if axes else pd.Index([name])
     elif axes[0].nlevels == 1 == axes[1].nlevels:
@@ -64,7 +64,7 @@ def frame(problem: Problem, name: str, columns: Mapping[str, Any]) -> Any:
 def labelled_entries(problem: Problem | None, point: Point | None, role: str) -> Table:
     """As `entries`, but a labelled array has a line for each of its first entries that are not 0."""
     rows: list[tuple[str, ...]] = []
-    for name, value in (point or {}).items():
+    for name, value in islice((point or {}).items(), NAMES):
         if problem is None or not np.ndim(value) or not problem.labels(name):
             rows += [tuple(row[1:]) for row in entries({name: value}, role)]
             continue
@@ -74,4 +74,6 @@ def labelled_entries(problem: Problem | None, point: Point | None, role: str) ->
             rows.append((f"{name}[…]", f"{used.size - LINES:,} more are not 0"))
         elif used.size < np.size(value):
             rows.append((f"{name}[…]", "0"))
+    if point and len(point) > NAMES:
+        rows.append((f"and {len(point) - NAMES:,} more",))
     return [("" if k else role, *row) for k, row in enumerate(rows)]

@@ -19,9 +19,10 @@ from convexkit.backends import highs
 from convexkit.backends.extremes import Polyhedron
 from convexkit.backends.qp import QP, Point
 from convexkit.backends.settings import Settings
-from convexkit.expressions import Expression, Variable, variables_of
+from convexkit.expressions import Constraint, Expression, Variable, variables_of
 from convexkit.expressions.cones import ORTHANT
 from convexkit.expressions.derivatives import TooLarge
+from convexkit.formats.packing import Packing
 from convexkit.problem import Problem
 from convexkit.results import Solution
 
@@ -34,8 +35,12 @@ UNDECIDED = (TooLarge, ArithmeticError, deadline.OutOfTime)
 class FirstOrder:
     def __init__(self, problem: Problem, solution: Solution) -> None:
         assert solution.primal is not None and solution.dual is not None
-        self.problem, written = problem, Rows.of(problem)
-        lifted = Epigraphs(written.functions, problem.point(solution.primal))
+        self.constraints, self.packed = problem.constraints, Packing(problem)
+        self.problem = problem = self.packed.problem
+        self.rates, self.range = self.packed.by_name(self._rates), self.packed.by_name(self._range)
+        self.reduced_cost = self.packed.by_name(self._reduced_cost)
+        written = Rows.of(problem)
+        lifted = Epigraphs(written.functions, problem.point(self.packed.inward(solution.primal)))
         terms = [Term(t.name, f, t.cone) for t, f in zip(written.terms, lifted.functions, strict=True)]
         self.terms = {term.name: term for term in terms[1 : len(written.stated)]}
         pieces = [Term("a piece", f, ORTHANT) for f in lifted.rows]
@@ -47,7 +52,7 @@ class FirstOrder:
         self.point, self.has_pieces = lifted.point, bool(pieces)
         self.tape = self.rows.tape(self.rows.layout.pack(lifted.point))
         self.tape.max_entries = MOST
-        self.given = self.rows.pack(problem.direction, solution.dual)
+        self.given = self.rows.pack(problem.direction, self.packed.inward(solution.dual))
 
     # The multipliers at hand.
 
@@ -99,17 +104,16 @@ class FirstOrder:
                     found.append(node)
         return found
 
-    def reduced_cost(self, x: Variable) -> np.ndarray:
+    def _reduced_cost(self, name: str) -> np.ndarray:
         """The rate at which the objective changes with x, priced by every constraint but x's own bounds."""
+        x = self.problem.variables[name]
+        bounds = {key: np.full(c.function.dims, _is_bound(c), float) for key, c in self.constraints.items()}
+        own = self.rows.pack(0, self.packed.inward(bounds)) != 0
+        own |= self.rows.mask(term for term in self.rows.terms if term.name == name)
         try:
-            y = self.y.copy()
+            y = np.where(own, 0, self.y)
         except UNDECIDED:
             return np.full(x.dims, np.nan)
-        for term in self.rows.terms[1:]:
-            own = self.problem.constraints.get(term.name)
-            sides = () if own is None or own.cone is not ORTHANT else (own.lhs, own.rhs)
-            if term.name == x.name or [z for z in sides if z.degree and z is not x] == [] != [*sides]:
-                y[self.rows.span[term]] = 0
         slope, size = self.tape.vjp(y), self.tape.vjp(np.abs(y), np.abs)
         slope = np.where(np.abs(slope) <= NOISE * size, 0.0, self.problem.direction * slope)
         unknown = any(z is x for z in variables_of(*self.kinked))
@@ -146,7 +150,7 @@ class FirstOrder:
         except UNDECIDED:
             return None
 
-    def rates(self, name: str) -> np.ndarray | None:
+    def _rates(self, name: str) -> np.ndarray | None:
         """The derivatives of p* from the left and from the right, in each entry's right side."""
         if self.unique is None or self._moves is None or self._active is None:
             return None
@@ -159,7 +163,7 @@ class FirstOrder:
         # The least objective is convex in the right sides, so its slope from the left is the smaller.
         return self.problem.direction * np.sort(c.side * ends.reshape(2, *c.function.dims), axis=0) + 0.0
 
-    def range(self, name: str) -> np.ndarray | None:
+    def _range(self, name: str) -> np.ndarray | None:
         """For an LP, how far each entry's right side can fall and rise while the same rows stay binding."""
         if self.tape.curved or self._active is None:
             return None
@@ -183,6 +187,11 @@ class FirstOrder:
                 moves.extremes(np.arange(A.shape[1]) >= n, True) * unit / scale[own]
             )
         return np.sort(c.side * ends.reshape(2, *c.function.dims), axis=0) + 0.0
+
+
+def _is_bound(c: Constraint) -> bool:
+    varying = [z for z in (c.lhs, c.rhs) if z.degree]
+    return c.cone is ORTHANT and len(varying) == 1 and isinstance(varying[0], Variable)
 
 
 def _balanced(J: sp.csr_array) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:

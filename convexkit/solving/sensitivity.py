@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ def sensitivity(problem: Any, solution: Any = None) -> Sensitivity:
             "No multipliers exist at this optimum, so the optimal value has no finite rates there."
         )
     near = FirstOrder(problem, solution)
-    rates = cache(partial(_pair, near.rates))
+    rates = partial(_pair, near.rates)
     return Sensitivity(
         problem,
         solution,

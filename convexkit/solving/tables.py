@@ -13,7 +13,6 @@ from convexkit.expressions import walk
 from convexkit.expressions.derivatives import values_at
 from convexkit.expressions.labels import listed
 from convexkit.expressions.values import dense
-from convexkit.formats.packing import Packing
 from convexkit.problem import Problem
 from convexkit.results import Solution
 from convexkit.results.naming import frame
@@ -28,6 +27,7 @@ class Tables:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self._last: tuple[Solution, FirstOrder] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tables, (replace(self.problem, solver=None),)  # a function of the user's may not pickle
@@ -36,11 +36,13 @@ class Tables:
         if not _is_priced(solution) or any(node.costly for node in walk(self.problem.objective)):
             return None
         with deadline.limit(SECONDS):
-            packed = Packing(self.problem)
-            inward = replace(
-                solution, primal=packed.inward(solution.primal), dual=packed.inward(solution.dual)
-            )
-            return FirstOrder(packed.problem, inward).unique
+            return self._near(solution).unique
+
+    def _near(self, solution: Solution) -> FirstOrder:
+        """Kept, since a loop may ask for the table of each of thousands of scalars."""
+        if self._last is None or self._last[0] is not solution:
+            self._last = solution, FirstOrder(self.problem, solution)
+        return self._last[1]
 
     def shortfalls(self, solution: Solution) -> list[tuple[str, float, float]]:
         return shortfalls(self.problem, solution.dual or {})
@@ -56,12 +58,8 @@ class Tables:
         if solution.primal is None:
             raise InputError(f"The solution is {solution.status} and has no point, so {name!r} has no table.")
         if name in problem.variables:
-            costs = FirstOrder(problem, solution).reduced_cost if _is_priced(solution) else lambda x: None
-            return frame(
-                problem,
-                name,
-                {"value": solution.primal[name], "reduced_cost": costs(problem.variables[name])},
-            )
+            costs = self._near(solution).reduced_cost(name) if _is_priced(solution) else None
+            return frame(problem, name, {"value": solution.primal[name], "reduced_cost": costs})
         f = problem.constraints[name].function
         slack = -dense(values_at([f], problem.point(solution.primal))[f])
         prices = {"multiplier": solution.dual, "sensitivity": solution.sensitivity}

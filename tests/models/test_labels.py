@@ -143,3 +143,10 @@ def test_bound_data_that_goes_by_position_warns():
 def test_bad_labels_are_named(mistake, words):
     with pytest.raises(ck.ConvexkitError, match=words):
         mistake(shipments())
+
+
+def test_the_table_of_a_sparse_set_keeps_its_levels():
+    arcs = pd.MultiIndex.from_tuples([("a", "b"), ("a", "c"), ("b", "c")], names=["tail", "head"])
+    flow = ck.Variable("flow", index=arcs)
+    table = ck.solve(ck.minimize(flow.sum(), [flow >= [1, 2, 3]])).table("flow")
+    assert table["value"].groupby("head").sum().to_dict() == {"b": 1, "c": 5}

@@ -171,3 +171,31 @@ def test_a_released_certificate_of_a_loop_still_holds():
     assert ck.verify(ck.minimize(objective, [y >= 1]), path).lower == pytest.approx(26)
     with pytest.raises(ck.InvalidCertificate):
         ck.verify(ck.minimize(objective, [y >= 0]), path)
+
+
+@pytest.mark.parametrize("scalars", [False, True])
+def test_a_list_of_rows_keeps_its_names_in_every_verb(scalars):
+    n, R = 8, range(8)
+    cost, supply = np.random.default_rng(0).uniform(1, 9, (n, n)), 10 + np.sqrt(np.arange(2, n + 2))
+    x = {(i, j): ck.Variable(f"x{i}{j}", nonneg=True) for i in R for j in R}
+    x = x if scalars else ck.Variable("x", (n, n), nonneg=True)
+    rows = {f"s{i}": sum(x[i, j] for j in R) <= supply[i] for i in R}
+    rows |= {f"d{j}": sum(x[i, j] for i in R) >= 10 + j / 7 for j in R}
+    problem = ck.minimize(sum(cost[i, j] * x[i, j] for i in R for j in R), rows)
+    G = np.vstack([np.kron(np.eye(n), np.ones(n)), -np.kron(np.ones(n), np.eye(n))])
+    theirs = linprog(cost.ravel(), G, [*supply, *(-10 - np.arange(n) / 7)])
+    prices = dict(zip(rows, -theirs.ineqlin.marginals, strict=True))
+
+    solution, dual = ck.solve(problem), ck.dual(problem)
+    assert solution.dual == pytest.approx(prices)
+    assert (best := ck.solve(dual)).primal == pytest.approx(prices)
+    assert dual.recover(best).value == pytest.approx(theirs.fun)
+    assert scalars or len(list(walk(*dual.expressions))) < 4 * len(rows)
+    costs = np.concatenate([solution.table(name)["reduced_cost"] for name in problem.variables])
+    assert costs == pytest.approx(theirs.lower.marginals)
+    rates = ck.sensitivity(problem, solution)
+    assert rates.left["d3"] == rates.right["d3"] == pytest.approx(prices["d3"])
+    assert rates.range["d3"][0] < 0 < rates.range["d3"][1]
+    # One multiplier that is given is judged, and not fitted with the rest.
+    assert ck.check(problem, solution.primal, {"d3": prices["d3"]}).kkt.holds
+    assert ck.check(problem, solution.primal, {"d3": prices["d3"] + 1}).kkt.holds is False
