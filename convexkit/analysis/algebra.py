@@ -58,8 +58,10 @@ from convexkit.expressions import (
 )
 from convexkit.expressions.base import remembered_fold
 from convexkit.expressions.indices import box
+from convexkit.expressions.legend import symbol_of
 from convexkit.expressions.linear import expand
 from convexkit.expressions.matrices import plain_array
+from convexkit.expressions.numerals import is_neat
 from convexkit.expressions.printing import SPELT_OUT
 from convexkit.expressions.shapes import Shape, count, is_known
 from convexkit.expressions.values import dense
@@ -210,13 +212,15 @@ def _mapped(node: Any, z: Expression) -> Expression:
         return z
     if isinstance(node, Reshape) and not z.shape:
         return node.rebuild([z]) if terms_of(z) else expand(ZERO, node.shape)
+    if isinstance(node, Index | Reshape) and not node.shape and isinstance(z, Sum) and z.shape == (1,):
+        return _total(z)
     if isinstance(node, Reshape) and not node.shape and z.ndim == 1:
         return simplify(entry(z, 0))
     if (
         isinstance(node, Index)
         and node.ndim < 2
         and z.ndim == 1
-        and (is_list(z) or (isinstance(z, Constant) and not node.shape))
+        and (is_list(z) or (isinstance(z, Constant) and not node.shape and not _keeps_letter(node, z)))
     ):
         places = node.numeric(np.arange(z.size))
         return as_list(entry(z, i) for i in places) if places.ndim else entry(z, int(places))
@@ -243,9 +247,34 @@ def _mapped(node: Any, z: Expression) -> Expression:
             mapped = _mapped(node, z.args[0])
         case Transpose(), _:
             mapped = _transposed(z)
+        case Index(), _:
+            mapped = _picked(node, z)
         case _:
             mapped = node.rebuild([z])
     return multiply([s, mapped], node.shape)
+
+
+def _picked(node: Expression, z: Expression) -> Expression:
+    """z[index]. A part of a symmetric matrix has one form, however it was reached."""
+    if not is_known(z.shape) or (at := box(node)) is None:
+        return node.rebuild([z])
+    if isinstance(z, Index) and z.args[0].symmetric and is_known(z.args[0].shape) and (outer := box(z)):
+        inner = iter(at)
+        at, z = tuple(_shifted(next(inner), k.start) if isinstance(k, slice) else k for k in outer), z.args[0]
+    if not (z.ndim == 2 and z.symmetric):
+        return node.rebuild([z])
+    if node.ndim < 2:
+        at = tuple(sorted(at, key=lambda k: -1 if isinstance(k, slice) else k))
+    return Index(z, index=at)
+
+
+def _shifted(k: Any, by: int) -> Any:
+    return slice(k.start + by, k.stop + by) if isinstance(k, slice) else k + by
+
+
+def _keeps_letter(node: Expression, array: Constant) -> bool:
+    """Whether this entry of an array reads better as c₃ than as a number of many digits."""
+    return array.size > SPELT_OUT and symbol_of(array) is not None and not is_neat(float(node.value))
 
 
 def _transposed(z: Expression) -> Expression:
@@ -257,6 +286,8 @@ def _transposed(z: Expression) -> Expression:
         return matmul(*map(_transposed, reversed(z.args)))
     if isinstance(z, Reshape) and 1 in z.shape:
         return Reshape(z.args[0], shape=z.shape[::-1])
+    if isinstance(z, Index) and z.args[0].symmetric and box(z) is not None:
+        return z.rebuild(list(z.args), index=(*z.options["index"], slice(None))[1::-1])
     if isinstance(z, Scatter) and box(z) is not None:
         index = (*z.options["index"], slice(None))[1::-1]
         return z.rebuild([_transposed(z.args[0])], shape=z.shape[::-1], index=index)

@@ -99,9 +99,20 @@ def _pattern(node: Expression) -> Expression | None:
             return Add(*map(atoms.Log, z.args))
         case atoms.Log(args=(atoms.Power(args=(z,)) as power,)) if z.nonneg and not z.is_constant:
             return power.p * atoms.Log(z)
+        case atoms.Maximum(args=(a, b)) if a.degree == 1 and a.shape == b.shape:
+            return _kink(a, b)
         case MatMul(shape=(), args=(a, b)) if a.degree and b.degree:
             return _first(_in_inner(a, b), _in_inner(b, a))
     return None
+
+
+def _kink(a: Expression, b: Expression) -> Expression | None:
+    """max(z, −kz) is max(z, 0) + k·max(−z, 0), whose two multipliers merge into one that lies in [−k, 1]."""
+    p, q = ({z.key: c for c, z in map(split, terms_of(side))} for side in (a, b))
+    if p.keys() != q.keys() or len(ratios := {-q[key] / p[key] for key in p if p[key]}) != 1:
+        return None
+    (k,) = ratios
+    return atoms.Abs(a) if k == 1 else atoms.Pos(a) + atoms.Pos(b) if k > 0 else None
 
 
 def _bound_powers(node: Expression) -> Expression | None:

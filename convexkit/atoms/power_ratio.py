@@ -73,8 +73,8 @@ class PowerRatio(Perspective):
         z, t = self.args
         if t.is_constant and t.positive:
             return Abs(z) ** self.p * t ** (1 - self.p)
-        if z.is_constant and z.positive and not t.is_constant:
-            return z**self.p * Power(t, 1 - self.p, one_sided=True)
+        if z.is_constant and signs.direction(z.sign) and 0 not in z.sign and not t.is_constant:
+            return Abs(z) ** self.p * Power(t, 1 - self.p, one_sided=True)
         return 0 * z * t if z.sign == signs.ZERO and t.nonneg else self
 
     def cvxpy(self, model: Any, *args: Any) -> Any:

@@ -50,7 +50,6 @@ class Entries:
         made: dict[tuple[int, ...], Variable] = {}
         for at in np.ndindex(v.dims):
             marks = [mark(k, labels=labels and labels[axis]) for axis, k in enumerate(at)]
-            marks = ["".join(marks)] if name[-1].isdigit() and v.symmetric else marks  # λ₁,₂₃
             if v.symmetric and at[::-1] in made:
                 made[at] = made[at[::-1]]
             else:

@@ -109,16 +109,15 @@ def in_decimals(page: Page) -> bool:
 
 
 def wrapped(formula: str, latex: bool) -> list[str]:
-    """A long sum, broken before a sign that is in no bracket."""
-    if len(formula) <= WIDTH:
-        return [formula]
-    if not latex and (
-        matrix := re.fullmatch(r"([^\[\];]*)\[([^\[\];]*,[^\[\];]*;[^\[\]]*)\]([^;]{0,12})", formula)
-    ):
+    """A long sum, broken before a sign that is in no bracket; or a wide matrix, row by row."""
+    pattern = r"([^\[\];]*)\[([^\[\];]*,[^\[\];]*;[^\[\]]*)\]([^;]{0,12})"
+    if not latex and len(formula) > WIDTH * 2 / 3 and (matrix := re.fullmatch(pattern, formula)):
         cells = [row.split(", ") for row in matrix[2].split("; ")]
         widths = [max(map(len, column)) for column in zip(*cells, strict=False)]
         rows = [", ".join(map(str.rjust, row, widths)) for row in cells]
         return f"{matrix[1]}[{f';{chr(10)} {chr(32) * len(matrix[1])}'.join(rows)}]{matrix[3]}".split("\n")
+    if len(formula) <= WIDTH:
+        return [formula]
     lines, depth = [""], 0
     for part in re.split(r"(?= [-+−] )", formula):
         if (

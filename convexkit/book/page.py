@@ -12,13 +12,14 @@ from convexkit.book import lines
 from convexkit.book.letters import symbols_of
 from convexkit.book.plainer import arranged, neatened, shorter, with_logs_split
 from convexkit.book.redundancy import essential
-from convexkit.book.regions import by_regions, with_entries_placed
+from convexkit.book.regions import by_regions, with_entries_placed, with_squares_apart
 from convexkit.book.spelling import Spelling, TooLong, fits_in_rows
-from convexkit.expressions import Atom, Constraint, Expression, Number, Variable, walk
+from convexkit.expressions import Atom, Constant, Constraint, Expression, Number, Variable, numerals, walk
 from convexkit.expressions.condition import Condition
 from convexkit.expressions.layout import MAX_LINES, integrality, table, under
-from convexkit.expressions.legend import OBJECTIVE, Symbol, legend, symbols_for
+from convexkit.expressions.legend import OBJECTIVE, SHOWN, Symbol, legend, symbols_for
 from convexkit.expressions.printing import Printer
+from convexkit.expressions.values import dense
 
 if TYPE_CHECKING:
     from convexkit.problem import Problem
@@ -33,10 +34,12 @@ class Page:
     rows: Spelling | None = None  # where arrays are spelt out, their entries
     is_dual: bool = False
     omitted: int = 0  # constraints
+    fractions: bool = False  # for the dual of a problem that has no decimals
 
     def written(self, latex: bool, sense: str = "", head: str = "") -> str:
         """As a problem with this sense, or as a function with this head."""
-        printer = Printer(latex, self.symbols, decimal=lines.in_decimals(self))
+        decimal = not self.fractions and lines.in_decimals(self)
+        printer = Printer(latex, self.symbols, decimal, self.fractions)
         formula = lines.wrapped(head + printer.show(self.objective).text, latex)
         conditions = lines.set_out(self, printer)
         conditions += [(integrality(v).written(latex), "") for v in self.variables if v.integer]
@@ -93,19 +96,27 @@ def dual_page(
         *(c for atom in atoms if atom.degree for c in atom.finite_where()),
         *_signs(variables),
     ]
+    fractions = not _has_decimals(primal)
     if in_rows and fits_in_rows(primal, roots):
         with suppress(TooLong):
             rows = Spelling(primal, variables)
             spelt = [row for c in conditions for row in rows.of(c)]
             page = _tidy(rows.objective(objective), spelt, rows.rank)
-            return rows.checked(Page(*page, variables, rows=rows, is_dual=True))
+            return rows.checked(Page(*page, variables, rows=rows, is_dual=True, fractions=fractions))
     parts = [part for c in conditions for part in by_regions(c)]
-    objective, conditions = _tidy(objective, parts, {v: i for i, v in enumerate(variables)})
+    objective, conditions = _tidy(
+        with_squares_apart(objective), parts, {v: i for i, v in enumerate(variables)}
+    )
     taken = [*primal.variables, *primal.parameters, *primal.constraints]
     places = {OBJECTIVE: [objective, *(root for c in conditions for root in c.roots)]}
-    return Page(
-        objective, conditions, variables, symbols_for(places, taken, symbols_of(primal)), is_dual=True
-    )
+    symbols = symbols_for(places, taken, symbols_of(primal))
+    return Page(objective, conditions, variables, symbols, is_dual=True, fractions=fractions)
+
+
+def _has_decimals(problem: Problem) -> bool:
+    """Whether its data has numbers such as 0.3. An array that is too large to be printed is taken to."""
+    data = (node for node in walk(*problem.expressions) if isinstance(node, Number | Constant))
+    return any(z.size > SHOWN or any(map(numerals.is_decimal, dense(z.value).flat)) for z in data)
 
 
 def _tidy(

@@ -109,15 +109,16 @@ def _powers(z: Expression, p: Any = 1) -> dict[Expression, Any]:
 
 
 def neatened(z: Expression, rank: Mapping[Variable, int]) -> Expression:
-    """Each sum of multiples of scalars with its positive terms first, in the order of the scalars."""
+    """Each sum of multiples of scalars in their order; if that starts with a minus, plus terms go first."""
 
-    def place(term: Expression) -> tuple[bool, float]:
-        c, rest = split(term)
-        return c < 0, rank.get(rest, math.inf)  # type: ignore[call-overload]
+    def place(term: Expression) -> float:
+        return rank.get(split(term)[1], math.inf)  # type: ignore[call-overload]
 
     def neat(node: Expression, args: list[Expression]) -> Expression:
         if isinstance(node, Add) and all(isinstance(t, Number) or split(t)[1] in rank for t in args):
             args = sorted(args, key=place)
+            if split(args[0])[0] < 0:
+                args.sort(key=lambda term: split(term)[0] < 0)
         return node.rebuild(args)
 
     return fold(neat, z)[z]

@@ -133,7 +133,8 @@ def _signs(stated: Callable[[Expression], Iterable[Row]], unsigned: set[Expressi
 
     def sign(z: Expression) -> signs.Sign:
         trusted = unsigned.isdisjoint(variables_in(z)) or (isinstance(z, Atom) and z.even)
-        found = z.sign if trusted and is_total(z) else signs.ANY
+        root = isinstance(z, atoms.Power) and z.p > 0 and z.args[0].nonneg  # √(u² + v²) is always defined
+        found = z.sign if trusted and is_total(z.args[0] if root else z) else signs.ANY
         for row in (row for row in stated(z) if row.signed is not None):
             side = -1 if row.numbers[z.key] > 0 else 1
             found &= {side} if row.condition.strict else {0, side}

@@ -9,6 +9,7 @@ from typing import Any
 
 from convexkit.analysis.algebra import simplify
 from convexkit.analysis.terms import ONE, ZERO, factors_of, terms_of
+from convexkit.atoms import SumSquares
 from convexkit.expressions import (
     Add,
     Broadcast,
@@ -24,6 +25,7 @@ from convexkit.expressions import (
 )
 from convexkit.expressions.condition import Condition
 from convexkit.expressions.indices import Array, Box, box
+from convexkit.expressions.linear import expand
 from convexkit.expressions.shapes import is_known
 
 WORK = 20_000  # regions times terms
@@ -32,14 +34,29 @@ ORDER = 8  # of a matrix that is written out
 
 def by_regions(c: Condition) -> list[Condition]:
     """A condition for each block of the array in which the same terms take part."""
-    if not c.entrywise or c.when or not (f := simplify(c.function)).shape:
-        return [c]
+    boxes = _regions(simplify(c.function)) if c.entrywise and not c.when else []
+    return [c.mapped(lambda z, at=at: _within(simplify(z), at)) for at in boxes] or [c]  # type: ignore[misc]
+
+
+def with_squares_apart(z: Expression) -> Expression:
+    """‖ae₁ᵀ + be₂ᵀ‖² as ‖a‖² + ‖b‖², which is how the dual of a problem in stages reads."""
+
+    def apart(node: Expression, args: list[Expression]) -> Expression:
+        if isinstance(node, SumSquares) and args[0].ndim == 2:
+            boxes, terms = _regions(args[0]), terms_of(args[0])
+            if 0 < len(boxes) <= len(terms) + 1:
+                return Add(*(SumSquares(expand(_within(args[0], at), args[0][at].shape)) for at in boxes))
+        return node.rebuild(args)
+
+    return z if (found := fold(apart, z)[z]) is z else simplify(found)
+
+
+def _regions(f: Expression) -> list[Box]:
+    """The blocks into which the placed terms cut an array; none if there is one, or too many."""
     placed = (node for node in walk(f, into=lambda node: node.broadcasts) if isinstance(node, Scatter))
     boxes = [found for node in placed if node.shape == f.shape and (found := box(node)) is not None]
     axes = [_runs([found[axis] for found in boxes], dim) for axis, dim in enumerate(f.shape)]
-    if not 1 < math.prod(map(len, axes)) <= WORK / len(terms_of(f) or [0]):
-        return [c]
-    return [c.mapped(lambda z, at=at: _within(simplify(z), at)) for at in product(*axes)]  # type: ignore[misc]
+    return list(product(*axes)) if 1 < math.prod(map(len, axes)) <= WORK / len(terms_of(f) or [0]) else []
 
 
 def _runs(picks: list[Any], dim: Any) -> list[Any]:

@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 from convexkit import atoms
 from convexkit.analysis.algebra import add, simplify
-from convexkit.analysis.terms import around_core, entry, is_list, terms_of, variables_in
+from convexkit.analysis.terms import around_core, entry, is_list, split, terms_of, variables_in
+from convexkit.book.regions import by_regions
 from convexkit.derivation.steps import EQUALS, Line, joined
 from convexkit.derivation.workspace import Workspace, tidied
-from convexkit.expressions import Constraint, Expression, Variable, signs, variables_of
+from convexkit.expressions import Constraint, Expression, Scatter, Variable, signs, variables_of
+from convexkit.expressions.condition import Condition
 
 
 def isolated(f: Expression, m: Variable) -> tuple[Expression, Expression] | None:
@@ -56,14 +58,32 @@ def _solve(ws: Workspace, name: str) -> bool:
         ws.constraints[name] = Constraint(c.lhs, "==", c.rhs)  # it cannot be below 0
         ws.priced_by.pop(name, None)
         return True
-    if c.kind != "equality":
-        return False
-    if any(map(is_list, terms_of(f))) and any(not u.shape for u in new):
+    if parts := _apart(ws, c, f, new):
         del ws.constraints[name]
         ws.priced_by.pop(name, None)
-        ws.require([entry(f, i) == 0 for i in range(f.size)], name)
+        ws.require(parts, name)
         return True
     return any(solve_for(ws, u, name) for u in reversed(ws.made) if u in set(new))
+
+
+def _apart(ws: Workspace, c: Constraint, f: Expression, new: list[Variable]) -> list[Constraint]:
+    """The constraint by entries or by blocks, if one of them may then fix a new multiplier."""
+    terms = terms_of(f)
+    if any(map(is_list, terms)) and (scalars := {u for u in new if not u.shape}):
+        curved = (term for term in terms_of(ws.objective) if term.degree > 1)
+        if c.kind == "equality" or any(scalars & variables_in(term) for term in curved):
+            return [Constraint(entry(f, i), c.cone.op, 0) for i in range(f.size)]
+    uses = Counter(u for term in terms for u in variables_in(term))
+    placed = [z.args[0] for _, z in map(split, terms) if isinstance(z, Scatter)]
+    if c.kind == "equality" and any(u is z and uses[u] == 1 for u in new for z in placed):
+        blocks = by_regions(Condition.of(c))
+        if 1 < len(blocks) <= len(placed) + 2 and all(_is_whole(u, blocks) for u in new if u in set(placed)):
+            return [block.function == 0 for block in blocks]
+    return []
+
+
+def _is_whole(u: Variable, blocks: list[Condition]) -> bool:
+    return sum(u in variables_in(block.function) for block in blocks) == 1
 
 
 def solve_for(ws: Workspace, m: Variable, name: str) -> bool:

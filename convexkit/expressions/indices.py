@@ -171,13 +171,16 @@ class Generic:
         least = {c: min((k.offset for k, _ in self.seen if k.letter == c), default=0) for c in own}
         sizes = dict(zip(own, shape, strict=True))
         self.whole = all(k.offset == 0 and sizes.get(k.letter, dim) == dim for k, dim in self.seen)
-        self.ranges = {c: (least[c] + 1, _count(formula(sizes[c]) + least[c])) for c in own}
+        self.ranges = {c: (least[c] + 1, _count(formula(sizes[c]) + least[c])) for c in own if sizes[c] != 1}
         self.entries = [self.entry(array, [Running(c, -least[c]) for c in own]) for array in arrays]
 
     def ranging(self, latex: bool) -> str:
         """,  i = 1, …, 24"""
-        form = r",\quad {} = {}, \dots, {}" if latex else ",  {} = {}, …, {}"
-        text = "".join(form.format(letter, *ends) for letter, ends in self.ranges.items())
+        text = ""
+        for letter, (first, last) in self.ranges.items():
+            few = last.isdigit() and int(last) - first < 3
+            listed = range(first, int(last) + 1) if few else (first, r"\dots" if latex else "…", last)
+            text += (r",\quad " if latex else ",  ") + f"{letter} = {', '.join(map(str, listed))}"
         return text.replace("−", "-") if latex else text
 
     def entry(self, node: Expression, at: Sequence[Any]) -> Expression:
@@ -210,4 +213,6 @@ def summed(node: Expression, letters: Iterable[str] = "ijklmst") -> Expression |
         return None
     terms = Multiply(*node.args) if isinstance(node, MatMul) else node.args[0]
     found = Generic([terms], terms.shape, letters)
-    return SumOver(*found.entries, ranges=found.ranges, whole=found.whole)
+    return (
+        SumOver(*found.entries, ranges=found.ranges, whole=found.whole) if found.ranges else found.entries[0]
+    )

@@ -12,6 +12,7 @@ import sympy
 from convexkit.errors import InputError
 from convexkit.expressions import signs
 from convexkit.expressions.base import RECURRENT, Expression
+from convexkit.expressions.leaves import Constant
 from convexkit.expressions.shapes import Dim, Shape, agree, count, describe, formula, from_formula, is_known
 from convexkit.expressions.values import Value, dense, spread
 
@@ -208,6 +209,12 @@ class Index(LinearMap):
             )
         self.options["index"] = tuple(np.array(k) if np.ndim(k) else k for k in index)  # a private copy
         return shape
+
+    def find_sign(self) -> signs.Sign:
+        (z,) = self.args
+        if isinstance(z, Constant) and z.ndim == 1 and not self.shape:
+            return frozenset([int(np.sign(self.value))])
+        return z.sign
 
     def identity(self) -> Any:
         return [k.tolist() if isinstance(k, np.ndarray) else k for k in self.options["index"]]

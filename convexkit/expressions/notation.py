@@ -112,10 +112,20 @@ class Marked(str):
     parts: tuple[str, list[str]]
 
 
+class _Own(str):
+    """A subscript of the array's own name, which a comma parts from an entry's: ν₁,₂ is entry 2 of ν₁."""
+
+
+class _Run(str):
+    """The subscripts of one entry, side by side."""
+
+
 def marked(name: str, whole: str, marks: list[str]) -> Marked:
     stem, own = parts_of(whole)
     made = Marked(name)
-    made.parts = stem, own + marks
+    if own and all(re.fullmatch("[0-9i-m]", mark) for mark in marks):
+        marks = [_Run("".join(marks))]
+    made.parts = stem, [*map(_Own, own), *marks]
     return made
 
 
@@ -147,16 +157,20 @@ def is_word(name: str) -> bool:
 
 def lowered(marks: list[str], latex: bool) -> str:
     """₁₂ for two short subscripts, ₁,₁₂ for longer ones, and _y where plain text has no such letter."""
+    parted = any(isinstance(mark, _Own) for mark in marks)
     marks = [_LETTERS.get(mark, mark) for mark in marks]
-    comma = "," * any(len(mark) > 1 for mark in marks)
+    comma = "," * (parted or any(len(mark) > 1 for mark in marks))
+    words = [mark for mark in marks if not isinstance(mark, _Run)]
     if latex:
         return f"_{{{(comma or ' ').join(map(_letter, marks))}}}" if marks else ""
-    if set("".join(marks)) <= {*_BELOW, *":•"} and not re.search("[a-z]{2}", "_".join(marks)):
+    if set("".join(marks)) <= {*_BELOW, *":•"} and not re.search("[a-z]{2}", "_".join(words)):
         return comma.join(marks).translate(_SUBSCRIPTS)
     return f"_{marks[0]}" if len("".join(marks)) == 1 else f"[{', '.join(marks)}]"
 
 
 def _letter(name: str) -> str:
+    if isinstance(name, _Run):
+        return name
     if name in _GREEK.split():
         return "\\" + name
     if re.fullmatch(r"([A-Za-z]|[0-9]+[a-z]?)([+−:]([A-Za-z]|[0-9]+))*", name):

@@ -19,10 +19,10 @@ def meant(value: Fraction | float) -> Fraction:
     return exact
 
 
-def is_ratio(value: Fraction) -> bool:
-    """Whether a textbook would print the number as a fraction: ½ and 2/3, but 0.3."""
+def is_ratio(value: Fraction, always: bool = False) -> bool:
+    """Whether a textbook would print the number as a fraction: ½ and 2/3, but 0.3 unless `always`."""
     d = value.denominator
-    return 1 < d < 1000 and (not ends(value) or (d in (2, 4, 8) and abs(value.numerator) < 10))
+    return 1 < d < 1000 and (always or not ends(value) or (d in (2, 4, 8) and abs(value.numerator) < 10))
 
 
 def ends(value: Fraction) -> bool:

@@ -45,9 +45,13 @@ class Printer(Typesetter):
     """
 
     def __init__(
-        self, latex: bool, symbols: Mapping[bytes, Symbol] | None = None, decimal: bool = False
+        self,
+        latex: bool,
+        symbols: Mapping[bytes, Symbol] | None = None,
+        decimal: bool = False,
+        fractions: bool = False,
     ) -> None:
-        super().__init__(latex)
+        super().__init__(latex, fractions)
         self.symbols, self.decimal = symbols or {}, decimal
         self.arrays: dict[str, tuple[Expression, Symbol]] = {}
         self.notes: dict[Any, Line] = {}
@@ -127,7 +131,7 @@ class Printer(Typesetter):
         # ½x², and ⅓x^⅔ where a slash would seem to be part of the exponent; but x²/3.
         rooted = any(isinstance(f, Raised) and f.is_root for f in above[-1:])
         in_front = abs(c) in (0.5, 0.25) or (rooted and abs(c) in numerals.VULGAR)
-        ratio = numerals.is_ratio(c) or (bool(below) and c.denominator in (2, 4, 8, 16))
+        ratio = numerals.is_ratio(c, self.fractions) or (bool(below) and c.denominator in (2, 4, 8, 16))
         if self.decimal and not below and numerals.ends(c) and (node.is_affine or not in_front):
             product = self.product(abs(c), above, decimal=True)
         elif (

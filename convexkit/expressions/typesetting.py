@@ -53,8 +53,10 @@ class Printed:
 
 
 class Typesetter:
-    def __init__(self, latex: bool) -> None:
-        self.latex = latex
+    """With `fractions`, 0.2 is 1/5."""
+
+    def __init__(self, latex: bool, fractions: bool = False) -> None:
+        self.latex, self.fractions = latex, fractions
         self.minus = "-" if latex else "−"
         self.gap = r",\quad " if latex else ",  "  # between formulas in a line
 
@@ -72,7 +74,7 @@ class Typesetter:
         value = value if math.isinf(value) else numerals.meant(value)
         if (
             isinstance(value, Fraction)
-            and numerals.is_ratio(value)
+            and numerals.is_ratio(value, self.fractions)
             and not (decimal and numerals.ends(value))
         ):
             text = numerals.fraction(value, self.latex)

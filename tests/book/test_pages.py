@@ -16,7 +16,7 @@ L, K = ck.Variable("L", positive=True), ck.Variable("K", positive=True)
 w, r, q = (ck.Parameter(name, positive=True) for name in "wrq")
 a = ck.Parameter("a", between=(0, 1))
 X, LARGE = ck.Variable("X", (2, 2), symmetric=True), ck.Variable("X", (20, 20), symmetric=True)
-Y = ck.Variable("y", (40, 2))
+Y, POSITIVE = ck.Variable("y", (40, 2)), ck.Variable("x", 2, positive=True)
 data = np.random.default_rng(0).random
 residual = data(40) - data((40, 2)) @ v
 WYNDOR = ck.maximize([3, 5] @ v, [np.array([[1, 0], [0, 2], [3, 2]]) @ v <= [4, 12, 18], v >= 0])
@@ -112,9 +112,38 @@ DUALS = {
         ck.minimize(ck.sum(0.3 * ck.pos(residual) + 0.7 * ck.pos(-residual))),
         "bᵀu₁ | Aᵀu₁ = 0 | −0.7 ≤ u₁ ≤ 0.3 | A ∈ ℝ⁴⁰ˣ², b ∈ ℝ⁴⁰ from the objective",
     ),
+    "the same loss as a maximum": (
+        ck.minimize(ck.sum(ck.maximum(0.3 * residual, -0.7 * residual))),
+        "bᵀu₁ | Aᵀu₁ = 0 | −0.7 ≤ u₁ ≤ 0.3 | A ∈ ℝ⁴⁰ˣ², b ∈ ℝ⁴⁰ from the objective",
+    ),
+    "like terms": (ck.minimize(3 * x + 4 * y, {"lambda": x**2 + y**2 <= 25}), "−25λ − 25/(4λ) | λ > 0"),
+    "a helper for each entry": (
+        ck.minimize(1 / POSITIVE[0] + 4 / POSITIVE[1], {"lambda": ck.sum(POSITIVE) <= 1}),
+        "−λ + 6√λ | λ ≥ 0",
+    ),
+    "a helper for each slice": (
+        ck.minimize(ck.norm(long[:20]) + ck.norm(long[20:]), {"nu": data((9, 40)) @ long == 1}),
+        "−Σ ν | ‖(Aᵀν)₁:₂₀‖ ≤ 1 | ‖(Aᵀν)₂₁:₄₀‖ ≤ 1 | A ∈ ℝ⁹ˣ⁴⁰ from the constraint ν",
+    ),
+    "stages": (
+        ck.minimize(ck.sum_squares(Y), {"p": Y[:, 0] == 1, "q": Y[:, 1] == 2 * Y[:, 0]}),
+        "−Σ p − ¼‖2q − p‖² − ¼‖q‖²",
+    ),
+    "an entry of an array keeps its letter": (
+        ck.minimize(data(40) @ long, {"lambda": long[2] >= 1, "mu": long >= 0}),
+        "λ | 0 ≤ λ ≤ c₃ | c ∈ ℝ⁴⁰ from the objective",
+    ),
+    "a sign that a norm implies": (
+        ck.minimize(v[0], {"lambda": ck.norm(np.array([[1, 1], [0, 1], [1, 0]]) @ v) <= 1}),
+        "−λ | √(u₁² + u₂² + u₃²) ≤ λ | u₁ + u₃ = −1 | u₁ + u₂ = 0 | u_1 = (u₁, u₂, u₃)",
+    ),
+    "entries of a numbered multiplier": (
+        ck.minimize(ck.sum(long), [long[1:] - long[:-1] == 1, long >= 0]),
+        "−Σ ν₁ | ν₁,₁ ≤ 1 | ν₁,ᵢ₊₁ − ν₁,ᵢ ≤ 1, i = 1, …, 38 | ν₁,₃₉ ≥ −1",
+    ),
     "a norm of multiples of one scalar": (
         ck.minimize(ck.sqrt(x**2 + y**2), {"nu": 3 * x + 4 * y == 5}),
-        "−5ν | |ν| ≤ 0.2",
+        "−5ν | |ν| ≤ 1/5",
     ),
     "columns": (COLUMN, "−Σ ν − 3λ | c + ν ≥ 0 | ν + λ ≥ 0 | λ ≥ 0 | c ∈ ℝ⁴⁰ from the objective"),
     "differences": (

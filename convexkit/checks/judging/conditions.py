@@ -39,6 +39,7 @@ def objective_size(units: Units, tol: float) -> float:
 def slopes(at: Evaluation, terms: np.ndarray, units: Units) -> np.ndarray:
     """The size of each entry of ∇L: its terms and, where the objective has no slope, a unit for a unit."""
     floor = finite(units.objective / units.moves(at))
+    floor[units.variables.size :] = 0  # a priced atom's value may be all but 0, and its weight still counts
     return terms + floor * (GROWTH * at.vjp(np.eye(1, at.L.size)[0], np.abs) < floor)
 
 
