@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexkit import deadline
-from convexkit.expressions.derivatives import TILE
+from convexkit.expressions.derivatives import TILE, coordinates
 from convexkit.expressions.values import Value, is_stored
 
 
@@ -47,7 +47,7 @@ def product(A: Value, v: Double) -> Double:
     if _only_moves(A):
         return Double(A @ v.hi, A @ v.lo)
     if sp.issparse(A):
-        rows, columns = (A := A.tocoo()).coords
+        rows, columns = coordinates(A := A if A.format in ("csr", "csc") else A.tocsr())
         return _sums(A.data, v[columns], lambda terms: np.bincount(rows, terms, A.shape[0]), rows)
     if A.size <= TILE:
         return _sums(A, v, _across, np.s_[:, None])

@@ -135,6 +135,14 @@ class Tape:
                 ]
         return known[key]
 
+    def adjoints(self, node: Expression) -> list[tuple[Expression, Value]]:
+        """The same, transposed. A sparse transpose costs more than a product, so they are kept too."""
+        found = self.partials(node)
+        known = node.memo if found is node.memo.get(Tape) else {}
+        if Tape.adjoints not in known:
+            known[Tape.adjoints] = [(arg, J.T) for arg, J in found]
+        return known[Tape.adjoints]
+
     def seconds(self, node: Expression, weight: np.ndarray) -> list[Block]:
         """The blocks of the Hessian of ⟨weight, node⟩, each between the two arguments that it joins."""
         with np.errstate(all="ignore"):
@@ -180,8 +188,8 @@ class Tape:
         with np.errstate(all="ignore"):
             for node in reversed(self.nodes):
                 if (w := pulled.get(node)) is not None and w.any() and (through_curves or is_linear(node)):
-                    for arg, J in self.partials(node):
-                        pulled[arg] = pulled.get(arg, 0) + times(J.T, w, entries)
+                    for arg, Jt in self.adjoints(node):
+                        pulled[arg] = pulled.get(arg, 0) + times(Jt, w, entries)
         return pulled
 
     def in_x(self, pulled: Values) -> np.ndarray:
@@ -234,8 +242,8 @@ class Tape:
                 continue
             if isinstance(node, Variable):
                 parts.append((W.T, 0, self.layout.places[node].ravel()))
-            for arg, J in self.partials(node):
-                part = self._product(J.T, W)
+            for arg, Jt in self.adjoints(node):
+                part = self._product(Jt, W)
                 pulled[arg] = pulled[arg] + part if arg in pulled else part
         return assembled(parts, (rows.size, self.layout.size))
 
@@ -273,29 +281,29 @@ def times(J: Value, v: np.ndarray, entries: Entrywise = None) -> np.ndarray:
     if isinstance(J, np.ndarray) and J.size <= TILE:
         return entries(J) @ v
     if sp.issparse(J):
-        J = J if J.format in ("csr", "csc") else J.tocsr()
-        return type(J)((entries(J.data), J.indices, J.indptr), J.shape) @ v
+        J = copy(J if J.format in ("csr", "csc") else J.tocsr())  # shares the indices, and checks nothing
+        J.data = entries(J.data)
+        return J @ v
     if not isinstance(J, np.ndarray):  # a kernel matrix, whose entries are known only by their sizes
         return abs(J) @ v
     step = TILE // J.shape[1] + 1
     return np.concatenate([entries(J[i : i + step]) @ v for i in range(0, len(J), step)])
 
 
+def coordinates(M: sp.csr_array | sp.csc_array) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the column of each stored entry."""
+    major = np.repeat(np.arange(M.indptr.size - 1), np.diff(M.indptr))
+    return (major, M.indices) if M.format == "csr" else (M.indices, major)
+
+
 def assembled(parts: list[tuple[Value, Any, Any]], shape: tuple[int, int]) -> sp.csr_array:
     """The sum of matrices, each placed by its first row and column, or by all of them."""
     entries = [(np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
     for M, top, left in parts:
-        if sp.issparse(M) and M.format in ("csr", "csc"):
-            i, j = (np.repeat(np.arange(M.indptr.size - 1), np.diff(M.indptr)), M.indices)[
-                :: 1 if M.format == "csr" else -1
-            ]
-        else:
-            i, j = (M := M.tocoo()).coords if sp.issparse(M) else np.nonzero(M := dense(M))
-        i, j, data = (
-            *(at[k] if np.ndim(at) else at + k for at, k in ((top, i), (left, j))),
-            M.data if sp.issparse(M) else M[i, j],
-        )
-        entries.append((data, i, j))
+        M = (M if M.format == "csc" else M.tocsr()) if sp.issparse(M) else dense(M)
+        i, j = coordinates(M) if sp.issparse(M) else np.nonzero(M)
+        rows, columns = (at[k] if np.ndim(at) else at + k for at, k in ((top, i), (left, j)))
+        entries.append((M.data if sp.issparse(M) else M[i, j], rows, columns))
     data, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     return sp.csr_array((data, (rows, columns)), shape)
 

@@ -130,7 +130,7 @@ class Evaluation(Tape):
                 continue
             if not is_linear(node) and self._is_steep(node, w.hi):
                 return np.full(self.x.size, np.nan), np.zeros(self.x.size)
-            parts = [(arg, self._pulled(node, J, w)) for arg, J in self.partials(node)]
+            parts = [(arg, self._pulled(node, Jt, w)) for arg, Jt in self.adjoints(node)]
             for left, B, right in self._cheap_seconds(node, w.hi):
                 # The slope was taken at z's nearest float, and rounds as z does.
                 parts.append((left, Double.of(finite(B @ self.doubles[right].lo))))
@@ -159,11 +159,11 @@ class Evaluation(Tape):
                 seeds[left] = seeds.get(left, 0) + finite(times(B, self.sizes_by_node[right], np.abs))
         return self.in_x(self.pull(seeds, np.abs))
 
-    def _pulled(self, node: Expression, J: Value, w: Double) -> Double:
+    def _pulled(self, node: Expression, Jt: Value, w: Double) -> Double:
         if isinstance(node, QuadForm) and not isinstance(node.args[1], Gram):  # Pz may cancel
             Pz = product(self.values[node.args[1]], Double.of(2 * self.values[node.args[0]]))
             return product(Pz.hi[:, None], w) + Pz.lo * w.hi
-        return product(J.T, w)
+        return product(Jt, w)
 
     def _gathered(self, v: Variable, pulled: dict[Expression, Double]) -> Double:
         part = pulled.get(v, Double.of(np.zeros(v.size)))

@@ -18,7 +18,7 @@ import scipy.sparse as sp
 from convexkit import deadline
 from convexkit.checks.judging.primal import room
 from convexkit.checks.judging.thresholds import EPSILON, REMOVED, ROUNDING, largest, ratio
-from convexkit.checks.search.steps import Solver, is_affordable, least_squares, shortest_step
+from convexkit.checks.search.steps import Solver, is_affordable, least_squares, shortest_step, with_slacks
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.derivatives import TooLarge
 
@@ -125,7 +125,7 @@ def _newton(system: System, state: State, relative: bool, margin: bool = True) -
         c = np.where(active, state.F + np.maximum(depth, inside * EPSILON * state.sizes), 0)
         try:
             if step is None or grown or system.curved:
-                step = _Step(system, state, np.flatnonzero(active), scale)
+                step = _Step(system, state, np.flatnonzero(active), scale, relative and not system.blocks)
             if count > (5 if relative else 1) and not is_affordable(step.hard):
                 return
             size = step.size(c)
@@ -149,7 +149,9 @@ def _newton(system: System, state: State, relative: bool, margin: bool = True) -
 class _Step:
     """Newton's step for one set of active rows, in scaled terms. A bound among them fixes its entry."""
 
-    def __init__(self, system: System, state: State, rows: np.ndarray, scale: np.ndarray) -> None:
+    def __init__(
+        self, system: System, state: State, rows: np.ndarray, scale: np.ndarray, vertex: bool
+    ) -> None:
         spans = [np.arange(span.start, span.stop) for span in system.blocks]
         J = state.jacobian(np.concatenate([rows, *spans]), scale > 0)  # once, as it costs a pass
         if spans:
@@ -166,7 +168,8 @@ class _Step:
         self.free, self.kept = free, np.diff(rest.indptr) > 0
         starts, columns = np.append(rest.indptr[:-1][self.kept], rest.nnz), np.cumsum(free) - 1
         self.hard = sp.csr_array((rest.data, columns[rest.indices], starts), (starts.size - 1, free.sum()))
-        self.solve = least_squares(self.hard) if self.kept.any() else lambda c: np.zeros(free.sum())
+        method = with_slacks if vertex else least_squares
+        self.solve = method(self.hard) if self.kept.any() else lambda c: np.zeros(free.sum())
 
     def size(self, c: np.ndarray) -> float:
         return float(np.linalg.norm(c[self.rows] / self.lengths))

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import lsmr
 from convexkit.backends.settings import Settings
 from convexkit.checks.judging.thresholds import EPSILON, largest
 from convexkit.expressions.compensated import finite
-from convexkit.expressions.derivatives import TooLarge
+from convexkit.expressions.derivatives import TooLarge, coordinates
 from convexkit.interrupts import in_thread
 
 Solver = Callable[[np.ndarray], np.ndarray]
@@ -63,6 +63,27 @@ def least_squares(A: sp.csr_array) -> Solver:
         for k in np.argsort(-left)[: min(np.count_nonzero(left > 1e-4 * asked + 1e-24 * asked.max()), 20)]:
             if (svd := dense(int(k))) is not None:
                 d[block[m:] == k] = svd(c[block[:m] == k])
+        return d
+
+    return solve
+
+
+def with_slacks(A: sp.csr_array) -> Solver:
+    """`least_squares`, more or less: a large row leaves its work to a column that it has to itself."""
+    rows, columns = coordinates(A)
+    own = np.flatnonzero((np.bincount(columns, minlength=A.shape[1])[columns] == 1) & (np.abs(A.data) > 0.01))
+    if _work(A) <= QUICK or not own.size:
+        return least_squares(A)
+    own = own[np.argsort(-np.abs(A.data[own]))]
+    own = own[np.unique(rows[own], return_index=True)[1]]
+    rest = np.setdiff1d(np.arange(A.shape[0]), rows[own])
+    used = np.unique(A[rest].indices)
+    others = least_squares(A[rest][:, used]) if used.size else np.zeros_like
+
+    def solve(c: np.ndarray) -> np.ndarray:
+        d = np.zeros(A.shape[1])
+        d[used] = others(c[rest])
+        d[columns[own]] = -(A @ d + c)[rows[own]] / A.data[own]
         return d
 
     return solve
