@@ -123,7 +123,7 @@ class _Run(str):
 def marked(name: str, whole: str, marks: list[str]) -> Marked:
     stem, own = parts_of(whole)
     made = Marked(name)
-    if own and all(re.fullmatch("[0-9i-m]", mark) for mark in marks):
+    if own and marks and all(re.fullmatch("[0-9i-m]", mark) for mark in marks):
         marks = [_Run("".join(marks))]
     made.parts = stem, [*map(_Own, own), *marks]
     return made
@@ -157,7 +157,7 @@ def is_word(name: str) -> bool:
 
 def lowered(marks: list[str], latex: bool) -> str:
     """₁₂ for two short subscripts, ₁,₁₂ for longer ones, and _y where plain text has no such letter."""
-    parted = any(isinstance(mark, _Own) for mark in marks)
+    parted = any(isinstance(mark, _Own) for mark in marks[:-1])
     marks = [_LETTERS.get(mark, mark) for mark in marks]
     comma = "," * (parted or any(len(mark) > 1 for mark in marks))
     words = [mark for mark in marks if not isinstance(mark, _Run)]
