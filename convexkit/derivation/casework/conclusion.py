@@ -7,13 +7,22 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from convexkit.analysis.curvature import convexity
-from convexkit.derivation.casework.existence import is_bounded, is_compact_in_logs, is_convex, is_evident
+from convexkit.derivation.casework.existence import (
+    better_point,
+    is_an_interval,
+    is_bounded,
+    is_compact_in_logs,
+    is_convex,
+    is_convex_where_feasible,
+    is_evident,
+)
 from convexkit.derivation.casework.inequalities import as_boolean, essential, possible
 from convexkit.derivation.casework.products import approximate
 from convexkit.derivation.casework.search import ONE_STEP, Candidate, Search
 from convexkit.derivation.casework.second_order import second_order
 from convexkit.derivation.casework.system import System, system_of
-from convexkit.derivation.casework.worksheet import CONVEX, EXISTS, Case, Cases
+from convexkit.derivation.casework.worksheet import CONVEX, EXISTS, NONE, Case, Cases, named
+from convexkit.derivation.casework.writing import shown
 from convexkit.expressions.calculus import Budget
 from convexkit.expressions.signs import POSITIVE, ZERO
 from convexkit.problem import Problem
@@ -47,6 +56,9 @@ def cases(problem: Problem, calls: int = WHOLE) -> Cases:
         edges = _distinct([*inner, *search.edges()])[len(inner) :]
         concluded = spare.spend(partial(_by_existence, system, [*inner, *edges])) if search.complete else None
         optima, why = concluded or ([], None)
+        if why is None:
+            by_shape = partial(_by_shape, system, _distinct(kept), [*inner, *edges], search.complete)
+            optima, why = spare.spend(by_shape, ONE_STEP // 2) or ([], None)
 
     def written(p: Candidate) -> Case:
         conditions = p.facts.beyond(system.given)
@@ -83,14 +95,13 @@ def _by_existence(system: System, candidates: Sequence[Candidate]) -> tuple[list
     """An optimum is one of the candidates. So if one exists it is the best of them, and else none does."""
     attained = [p for p in candidates if p.attained]
     if not attained:
-        return (
-            [],
-            "There is no optimum, as no feasible point is a KKT point, irregular, or without derivatives",
-        )
+        if not possible([(row.f, row.allowed) for row in system.rows], system.closure or system.given):
+            return [], f"{NONE}, as no point is feasible"
+        return [], f"{NONE}, as no feasible point is a KKT point, irregular, or without derivatives"
     own = "minimum" if system.direction == 1 else "maximum"
     for p in _unbeaten(system, attained):
         if p.case.kind not in (own, None) and not p.facts.beyond(system.given):
-            return [], f"There is no optimum, as the best candidate is not a local {own}"
+            return [], f"{NONE}, as the best candidate is not a local {own}"
     tops = [p for p in _unbeaten(system, candidates) if p.attained]
     if tops and all(is_evident(system, p.facts, p.case.value) for p in tops):
         return tops, _EVIDENT
@@ -102,6 +113,25 @@ def _by_existence(system: System, candidates: Sequence[Candidate]) -> tuple[list
         if is_bounded(system, p.facts, p.case.value) or is_compact_in_logs(system, p.facts, p.case.value)
     ]
     return tops, _LEVEL if tops else None
+
+
+def _by_shape(
+    system: System, kept: Sequence[Candidate], candidates: Sequence[Candidate], complete: bool
+) -> tuple[list[Candidate], str | None]:
+    """The arguments that are left where no optimum is known to exist."""
+    if tops := [p for p in kept if is_convex_where_feasible(system, p.facts)]:
+        return tops, _HESSIANS
+    if not complete:
+        return [], None
+    own = "minimum" if system.direction == 1 else "maximum"
+    # Between a strict local minimum and a lower point, the objective would have a stationary point.
+    if len(kept) == 1 and kept[0].case.kind == own and is_an_interval(system):
+        if not any(0 in allowed for _, allowed in kept[0].facts.beyond(system.given)):
+            return [*kept], f"The feasible set is an interval, and its only KKT point is a local {own}"
+    if point := better_point(system, [p.case.value for p in candidates if p.attained]):
+        at = ", ".join(f"{named(name)[0]} = {shown(value)[0]}" for name, value in point.items())
+        return [], f"{NONE}, as {at} is feasible and better than every candidate"
+    return [], None
 
 
 def _unbeaten(system: System, candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from dataclasses import replace
+from itertools import islice, product
 
 import sympy
 from sympy import Expr, Matrix, S, Symbol
 
 from convexkit.derivation.casework.facts import NONZERO, Facts
-from convexkit.derivation.casework.inequalities import satisfying
+from convexkit.derivation.casework.inequalities import satisfying, tried
 from convexkit.derivation.casework.products import Unsolved
 from convexkit.derivation.casework.second_order import inertia, null_space
 from convexkit.derivation.casework.system import System
@@ -34,10 +35,40 @@ def is_convex(system: System) -> bool:
     return all(_is_semidefinite(Z.T * _hessian(f, x) * Z, facts) for f in curved)
 
 
+def is_convex_where_feasible(system: System, facts: Facts) -> bool:
+    """The same under these conditions on the parameters, and only where the linear inequalities hold."""
+    system = system.on_its_plane
+    inside = facts.given_all((row.f, NONPOS) for row in system.inequalities if system.is_affine(row))
+    return inside is not None and bool(system.x) and is_convex(replace(system, given=inside))
+
+
+def is_an_interval(system: System) -> bool:
+    """Whether the feasible set is one, with no break in the objective."""
+    system = system.on_its_plane
+    if len(system.x) != 1 or system.equalities or any(wall.inside == NONZERO for wall in system.walls):
+        return False
+    return not any(side.f.diff(*system.x).has(*system.x) for side in (*system.inequalities, *system.walls))
+
+
+def better_point(system: System, values: Sequence[Expr]) -> dict[str, Expr] | None:
+    """A feasible point that beats all these values, if there is one among a few of each size."""
+    system = system.on_its_plane
+    conditions = [*((w.f, w.inside) for w in system.walls), *((row.f, row.allowed) for row in system.rows)]
+    conditions += [(system.direction * (system.objective - value), NEGATIVE) for value in values]
+    for sizes in ((0, 1, -1), (0, 10, -10), (1, -1, 100, -100, S.One / 100, -S.One / 100)):
+        for numbers in islice(product(map(S, sizes), repeat=len(system.x)), 36):
+            point = dict(zip(system.x, numbers, strict=True))
+            if (found := tried(conditions, point, system.given)) and not found[1].beyond(system.given):
+                return {name: system.given.tidy(entry, point) for name, entry in system.primal.items()}
+    return None
+
+
 def is_evident(system: System, facts: Facts, value: Expr) -> bool:
     """Whether no term of the objective can take it past this value, as for a sum of squares that is 0."""
-    terms = sympy.Add.make_args(system.objective - value)
-    return all(facts.sign(system.direction * term) <= NONNEG for term in terms)
+    return any(
+        all(facts.sign(system.direction * term) <= NONNEG for term in sympy.Add.make_args(f - value))
+        for f in (system.objective, system.on_its_plane.objective)
+    )
 
 
 def is_bounded(system: System, facts: Facts, level: Expr | None) -> bool:

@@ -27,11 +27,11 @@ def satisfying(conditions: Sequence[Condition], free: Sequence[Symbol], facts: F
         return None
     with suppress(Unsolved):
         found = _by_elimination(_at_most_zero(conditions), free, facts)
-        if found is None or (found := _tried(conditions, *found)):
+        if found is None or (found := tried(conditions, *found)):
             return found
     line = _along_a_line(conditions, free[0]) if len(free) == 1 else None
     for numbers in line or islice(product(map(S, (0, 1, -1)), repeat=len(free)), 81):
-        found = _tried(conditions, dict(zip(free, numbers, strict=True)), facts)
+        found = tried(conditions, dict(zip(free, numbers, strict=True)), facts)
         if found and not found[1].beyond(facts):
             return found
     if line is None:
@@ -39,7 +39,7 @@ def satisfying(conditions: Sequence[Condition], free: Sequence[Symbol], facts: F
     return None
 
 
-def _tried(conditions: Sequence[Condition], point: dict[Symbol, Expr], facts: Facts) -> Member | None:
+def tried(conditions: Sequence[Condition], point: dict[Symbol, Expr], facts: Facts) -> Member | None:
     with suppress(Undefined):
         if holding := facts.given_all((placed(f, point), allowed) for f, allowed in conditions):
             return point, holding

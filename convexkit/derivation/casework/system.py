@@ -15,7 +15,7 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from convexkit.atoms import Exp, Perspective, Power, QuadOverLin
 from convexkit.book.spelling import Spelling, TooLong, fits_in_rows
-from convexkit.derivation.casework.equations import Solved
+from convexkit.derivation.casework.equations import Solved, solutions
 from convexkit.derivation.casework.facts import NONZERO, Condition, Facts
 from convexkit.derivation.casework.products import Undefined, Unsolved
 from convexkit.errors import InputError
@@ -82,6 +82,23 @@ class System:
 
     def is_affine(self, row: Row) -> bool:
         return not any(slope.has(*self.x) for slope in self.gradients[row])
+
+    @cached_property
+    def on_its_plane(self) -> System:
+        """The same problem in fewer unknowns, where equalities, or such as x² ≤ 0, hold x to a plane."""
+        facts = self.inside or self.given
+        flat = [row.f for row in self.equalities if self.is_affine(row)]
+        flat += [row.f for row in self.inequalities if facts.sign(row.f) <= NONNEG and not self.has_edges]
+        planes = solutions(flat, self.x, self.given) if flat else []
+        if len(planes) != 1 or not planes[0].sure or planes[0].facts.beyond(self.given):
+            return self
+        straight = not any(value.diff(u).has(*self.x) for value in planes[0].values.values() for u in self.x)
+        return (straight and self.on(planes[0])) or self
+
+    @property
+    def has_edges(self) -> bool:
+        """Whether the domain has points with no derivative."""
+        return any(wall.closed and 0 not in wall.inside for wall in self.walls)
 
     def on(self, solved: Solved) -> System | None:
         """The problem on a family of points, in its free unknowns. None if no point of it is feasible.

@@ -16,7 +16,7 @@ from convexkit.expressions.notation import Written
 from convexkit.expressions.signs import Sign
 
 LISTED = 32  # cases; of more, only those that are not dropped are shown
-CONVEX, EXISTS = "The problem is convex", "An optimum exists"
+CONVEX, EXISTS, NONE = "The problem is convex", "An optimum exists", "There is no optimum"
 FAMILY = "; its equations have other solutions too"
 INDENT = ("    ", r"\qquad")
 
@@ -157,6 +157,11 @@ class Cases(_Lines, Sequence[Case]):
     def kept(self) -> tuple[Case, ...]:
         """The KKT points."""
         return tuple(case for case in self.all if case.kept)
+
+    @property
+    def no_optimum(self) -> bool:
+        """Whether it is shown that there is none."""
+        return str(self.why).startswith(NONE)
 
     def lines(self) -> Iterator[Line]:
         for part in self.parts():

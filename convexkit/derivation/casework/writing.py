@@ -105,7 +105,16 @@ def _algebraic(number: Expr) -> Expr:
 
 
 class _Order:
-    """A positive term comes first, as in z − k."""
+    """A positive term comes first, as in z − k, and √2·√z is √(2z)."""
+
+    def _print_Mul(self, product: Expr) -> str:
+        roots, rest = sympy.sift(product.args, lambda f: f.is_Pow and f.exp == S.Half, binary=True)
+        if len(roots) == 2 and roots[0].base.is_Integer and not roots[1].base.is_Add:
+            root = sympy.sqrt(roots[0].base * roots[1].base, evaluate=False)
+            if not rest:
+                return self._print(root)  # type: ignore[attr-defined]
+            product = sympy.Mul(*rest, root, evaluate=False)
+        return super()._print_Mul(product)  # type: ignore[misc]
 
     def _as_ordered_terms(self, total: Expr, order: Any = None) -> list[Expr]:
         terms = total.as_ordered_terms()
@@ -155,7 +164,7 @@ def shown(formula: sympy.Basic) -> Shown:
     ):
         content, rest = formula.primitive()
         formula = sympy.Mul(content, rest, evaluate=False) if content.q > 1 else formula
-    text = re.sub(r"(?<![\w^.)])(\d+)\*(?=[^\W\d]|[√(])", r"\1", _Text().doprint(formula))
+    text = re.sub(r"(?<![\w^.)√])(\d+)\*(?=[^\W\d]|[√(])", r"\1", _Text().doprint(formula))
     return text.replace("*", "·").replace("-", "−"), _Latex().doprint(formula)
 
 
