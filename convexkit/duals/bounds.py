@@ -8,18 +8,22 @@ from convexkit.analysis.rows import Rows
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.primal import scaled_violation
 from convexkit.checks.judging.units import Units
+from convexkit.derivation.casework.products import approximate
 from convexkit.duals.dual_problem import dual
 from convexkit.expressions import Sum, Variable
 from convexkit.expressions.cones import ZERO
 from convexkit.problem import Problem, minimize
 from convexkit.results import Point
 from convexkit.solving import solve
+from convexkit.solving.given import by_hand
 
 MAX_CHOICES = 12  # variables with two values each
 
 
 @np.errstate(all="ignore")
 def global_optimum(problem: Problem) -> float | None:
+    if (worked := by_hand(problem)) is not None and worked.optima:
+        return float(approximate(worked.optima[0].value))
     L = Rows.of(problem)
     if L.layout.size > MAX_CHOICES:
         return None

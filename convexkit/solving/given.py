@@ -19,6 +19,7 @@ from convexkit.problem import Problem, Statement
 from convexkit.results import Point, Solution, Where
 from convexkit.solving import solve
 
+SECONDS = 4  # to find a ray, where the cases show that there is no optimum
 UNKNOWNS, ROWS = 7, 8  # at most, in a problem that anyone would work by hand
 
 
@@ -83,10 +84,16 @@ def exactly(problem: Problem, solution: Solution) -> Case | None:
 def _solved(problem: Problem) -> Solution:
     """The exact optimum, where the cases give one: a local solver may stop elsewhere."""
     problem.require_data()
-    if (worked := by_hand(problem)) is None or not worked.optima:
-        found = solve(problem)
-        return found if found.ray is None or problem.integers else _modest(problem, found)
-    best = worked.optima[0]
+    worked = by_hand(problem)
+    if worked is None or not worked.optima:
+        found = solve(problem, time_limit=SECONDS if worked and worked.no_optimum else None)
+        if found.ray is not None and not problem.integers:
+            return _modest(problem, found)
+        astray = found.status in ("inaccurate", "stopped") or (found.report and not found.report.kkt)
+        if worked is None or worked.best is None or not astray or found.status == "optimal":
+            return found
+    best = worked.optima[0] if worked.optima else worked.best
+    assert best is not None
     functions = {name: c.function for name, c in problem.constraints.items()}
     dual = None if best.dual is None else as_point(best.dual, functions)
     exact = Solution(

@@ -1,14 +1,13 @@
 """`explain`: from the primal to what each multiplier is worth, in the order of a lecture."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
-from math import isclose
 from typing import Any
 
-import numpy as np
-
 import convexkit as ck
+from convexkit import deadline
 from convexkit.analysis.curvature import convexity
 from convexkit.checks import slater
 from convexkit.derivation import kkt
@@ -21,17 +20,17 @@ from convexkit.expressions.notation import symbol
 from convexkit.expressions.prose import Line
 from convexkit.formats import as_problem
 from convexkit.problem import Problem
-from convexkit.results import DualityReport, Point, Result, Solution
-from convexkit.results.naming import labelled_entries
+from convexkit.results import DualityReport, Solution
 from convexkit.results.sheet import number
-from convexkit.solving.conflicts import shortfalls
 from convexkit.solving.given import by_hand, checked_or_solved, exactly
-from convexkit.teaching.blocks import Block, Paragraph, Picture, Section, Table, Working, formula, listed
+from convexkit.teaching.blocks import Block, Paragraph, Picture, Section, Working, formula, listed
 from convexkit.teaching.explanation import Explanation
 from convexkit.teaching.gap import integer_solution, three_values
-from convexkit.teaching.prices import ROWS, Prices
+from convexkit.teaching.outcome import laid_out, solution_blocks
+from convexkit.teaching.prices import Prices
 
 STEPS = 30  # shown of a longer derivation
+SECONDS = 4  # for the bounds on a gap, which may stay open
 SMALL = 40  # unknowns and multipliers of a problem that is cheap to solve again
 
 
@@ -46,7 +45,8 @@ def explain(problem: Any, solution: Any = None, relax: Any = None) -> Explanatio
         raise InputError(
             "explain takes relax only with integer variables; see ck.dual(problem, relax).steps."
         )
-    solution = checked_or_solved(problem, solution) if solution is not None or _has_data(problem) else None
+    given = solution is not None
+    solution = checked_or_solved(problem, solution) if given or _has_data(problem) else None
     derived, worked = dual(problem, relax), by_hand(problem)
     convex, why = _convexity(problem, worked)
     parts = {
@@ -59,20 +59,21 @@ def explain(problem: Any, solution: Any = None, relax: Any = None) -> Explanatio
         parts |= {"The gap": three_values(derived, solution), "The solution": integer_solution(solution)}
         return Explanation(tuple(Section(title, tuple(blocks)) for title, blocks in parts.items()), solution)
     exact = solution and exactly(problem, solution)
-    unsettled = solution is not None and solution.status in ("local", "inaccurate")
-    bounds = duality(problem) if unsettled and derived.closed_form and _size(problem) <= SMALL else None
+    proved = worked is not None and exact in worked.optima
+    # With no optimum, the place at which a solver stopped says nothing.
+    astray = not given and worked is not None and worked.no_optimum and not _is_witnessed(solution)
+    bounds = None if astray else _bounds(derived, solution)
     parts |= {
         "Slater's condition and strong duality": _strength(problem, convex, solution, exact, bounds),
         "The KKT conditions": _conditions(problem, convex),
     }
-    proved = worked is not None and exact in worked.optima
-    ending = _solution(problem, solution, exact, proved, bounds)
+    ending = solution_blocks(problem, solution, exact, proved, bounds)
     if worked is not None:  # the conclusion leads the solution, unless that is about another point
-        conclusion = [Working([*worked.conclusion()])]
-        parts["The cases"] = chain(_cases(worked), () if proved or solution is None else conclusion)
-        ending = iter(conclusion) if solution is None else chain(conclusion * proved, ending)
+        conclusion, alone = [Working([*worked.conclusion()])], astray or solution is None
+        parts["The cases"] = chain(_cases(worked), () if proved or alone else conclusion)
+        ending = iter(conclusion) if alone else chain(conclusion * proved, ending)
     parts["The solution"] = ending
-    if solution is not None and solution.report is not None and problem.constraints:
+    if solution is not None and solution.report is not None and problem.constraints and not astray:
         prices = Prices(problem, solution, exact, proved)
         parts["Which constraints are active"] = prices.activity()
         if solution.report.kkt.holds:
@@ -81,9 +82,19 @@ def explain(problem: Any, solution: Any = None, relax: Any = None) -> Explanatio
         solution is None and worked is not None and problem.constraints and any(c.dual for c in worked.optima)
     ):
         parts["What each multiplier is worth"] = _worth_in_symbols(worked)
-    pictures = _pictures(problem, solution) if solution is not None else {}
+    pictures = _pictures(problem, solution) if solution is not None and (exact or not astray) else {}
     sections = (Section(title, tuple(blocks), pictures.get(title, ())) for title, blocks in parts.items())
     return Explanation(tuple(sections), solution, proved)
+
+
+def _bounds(derived: Dual, solution: Solution | None) -> DualityReport | None:
+    """What is known of p* and d*, where the check of the point leaves the gap open."""
+    unsettled = solution is not None and solution.status in ("local", "inaccurate")
+    if not (unsettled and derived.closed_form and _size(derived.primal) <= SMALL):
+        return None
+    with suppress(deadline.OutOfTime), deadline.limit(SECONDS):
+        return duality(derived.primal)
+    return None
 
 
 def _pictures(problem: Problem, solution: Solution) -> dict[str, list[Picture]]:
@@ -93,8 +104,9 @@ def _pictures(problem: Problem, solution: Solution) -> dict[str, list[Picture]]:
         return Picture(caption, partial(_draw, name, problem, solution))
 
     if solution.report is None:
-        witnessed = solution.status in ("infeasible", "unbounded")
-        return {"The solution": [picture("feasible_set", "Why there is no optimum.")] * witnessed}
+        return {
+            "The solution": [picture("feasible_set", "Why there is no optimum.")] * _is_witnessed(solution)
+        }
     pictures = {
         "The solution": [
             picture("feasible_set", "The feasible set, the objective and the solution."),
@@ -109,6 +121,10 @@ def _pictures(problem: Problem, solution: Solution) -> dict[str, list[Picture]]:
         caption = "The problem solved again as one constraint moves, beside what its multiplier predicts."
         pictures["What each multiplier is worth"] = [picture("perturbation", caption)]
     return pictures
+
+
+def _is_witnessed(solution: Solution | None) -> bool:
+    return solution is not None and solution.status in ("infeasible", "unbounded")
 
 
 def _draw(name: str, problem: Problem, solution: Solution, ax: Any) -> None:
@@ -202,7 +218,7 @@ def _strength(
         "strictly. With it, a convex problem has no gap, p* = d*, and some multipliers attain a finite d*."
     )
     if bounds is not None:
-        yield from _laid_out(bounds)
+        yield from laid_out(bounds)
     elif not convex:
         yield Paragraph(
             f"This problem is not {'' if convex is False else 'known to be '}convex, so a gap is possible."
@@ -251,100 +267,3 @@ def _worth_in_symbols(worked: Cases) -> Iterator[Block]:
         "A multiplier is a price: the rate at which the optimum improves as its constraint is eased."
     )
     yield Working([Line(*case.priced()) for case in worked.optima if case.dual])
-
-
-def _solution(
-    problem: Problem,
-    solution: Solution | None,
-    exact: Case | None,
-    proved: bool,
-    bounds: DualityReport | None,
-) -> Iterator[Block]:
-    if solution is None:
-        yield Paragraph("There is none without data; give it with problem.bind(...), and explain the result.")
-    elif solution.status == "infeasible":
-        yield Paragraph(
-            f"No point is feasible, so p* = {number(solution.value)}. With the multipliers below, "
-            "Σλf + Σνh is at least 1 everywhere, though it would be at most 0 at a feasible point. "
-            f"The constraints in conflict are {listed(solution.conflict or ['none'])}.",
-            "Infeasible.",
-        )
-        if rows := shortfalls(problem, solution.dual or {})[:ROWS]:
-            cells = [(name, number(1 / gap * np.sign(w), 6), number(gap, 6)) for name, w, gap in rows]
-            yield Table(
-                [("constraint", "Farkas ray", "if the others hold, it falls short by at least"), *cells]
-            )
-    elif solution.status == "unbounded":
-        yield Paragraph(
-            f"From this feasible point the objective improves without end along the ray, so p* = "
-            f"{number(solution.value)}. By weak duality, the dual has no feasible point.",
-            "Unbounded.",
-        )
-        yield _points(problem, {"point": solution.primal, "ray": solution.ray})
-    elif solution.report is None:
-        yield Paragraph(f"Nothing was established: {solution.reason}.", f"{solution.status.capitalize()}.")
-    else:
-        verdict, *tables = _laid_out(solution.report)
-        if proved and solution.report.optimal is None:
-            yield Paragraph(
-                "The numerical check below has only the dual bound to go on, and so can say less."
-            )
-        yield verdict
-        yield from _caveats(solution, proved, bounds)
-        yield from (_point_and_multipliers(problem, solution, exact), *tables)
-
-
-def _caveats(solution: Solution, proved: bool, bounds: DualityReport | None) -> Iterator[Block]:
-    """Why the verdict on the point seems at odds with the bounds before it, or with the table after it."""
-    report = solution.report
-    assert report is not None
-    if bounds is not None and bounds.strong is False and report.optimal is None:
-        attains = report.kkt.primal_feasibility.holds and all(
-            report.primal_value is not None and isclose(end, report.primal_value, rel_tol=report.tol)
-            for end in bounds.primal_bounds
-        )
-        yield Paragraph(
-            "With a gap, no multipliers can certify any point."
-            + " It is the bounds on p* above that show this one to have the optimal value." * bool(attains)
-        )
-    if report.has_multipliers is False and (report.optimal or proved):
-        yield Paragraph(
-            "Yet no multipliers make L stationary at x. Without Slater's condition or LICQ an optimum need "
-            "have no multipliers, and then no constraint has a price."
-        )
-
-
-def _laid_out(result: Result) -> Iterator[Block]:
-    sheet = result._sheet()
-    verdict, _, why = sheet.headline.partition(": ")
-    yield Paragraph(f"{why}.", f"{verdict}:")
-    yield from (Table(rows, headed=k == 0) for k, rows in enumerate(sheet.tables) if rows)
-
-
-def _point_and_multipliers(problem: Problem, solution: Solution, exact: Case | None) -> Block:
-    """Where there are no multipliers, the numbers that the check tried are not shown as such."""
-    assert solution.report is not None
-    if exact is None or (exact.dual is None and solution.report.kkt.holds):
-        priced = solution.report.has_multipliers is not False
-        return _points(problem, {"point": solution.primal, "multipliers": solution.dual if priced else None})
-    roles = {"point": exact.primal, "multipliers": exact.dual if solution.report.kkt.holds else None}
-    rows = [
-        ("" if k else role, symbol(name, False), shown(value)[0])
-        for role, values in roles.items()
-        for k, (name, value) in enumerate((values or {}).items())
-    ]
-    return Table(rows, headed=False)
-
-
-def _points(problem: Problem, points: dict[str, Point | None]) -> Block:
-    rows: list[Any] = []
-    for role, point in points.items():
-        items = [(name, _without_noise(value)) for name, value in (point or {}).items()]
-        lines = labelled_entries(problem, dict(items[:ROWS]), role)
-        rows += [(first, name if "[" in name else symbol(name, False), value) for first, name, value in lines]
-        rows += [("", "…", "")] * (len(items) > ROWS)
-    return Table(rows, headed=False) if rows else Paragraph("The problem has no unknowns.")
-
-
-def _without_noise(value: Any) -> np.ndarray:
-    return np.where(np.abs(value) < 1e-12 * np.max(np.abs(value), initial=0), 0.0, value)

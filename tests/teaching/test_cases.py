@@ -123,7 +123,8 @@ def test_a_division_by_a_parameter_is_a_condition():
     a, b = sympy.symbols("a b")
     worked = typed("min a x^2 + b x given a, b")
     assert (worked.best.primal["x"], worked.best.when) == (-b / (2 * a), sympy.Ne(a, 0))
-    assert worked.kept[1].when == sympy.Eq(a, 0) & sympy.Eq(b, 0) and not worked.optima
+    assert worked.kept[1].when == sympy.Eq(a, 0) & sympy.Eq(b, 0)
+    assert [(case.when, case.kind) for case in worked.optima] == [(a > 0, "minimum")]
 
 
 @pytest.mark.parametrize("a", [0.3, 1 / 3, 0.123456789])
@@ -210,6 +211,32 @@ def test_a_perspective_has_no_kink():
 )
 def test_no_optimum_is_claimed_where_there_is_none(text):
     assert not typed(text).optima
+
+
+@pytest.mark.parametrize(
+    ("text", "point", "why"),
+    [
+        ("min x^3 + y^3 s.t. x + y = 2", "1, 1", "convex on its feasible set"),
+        ("max k log t + (n - k) log(1 - t) given k, n > 0", "k/n,", "interval"),
+        ("max -n log s - S/(2 s^2) s.t. s > 0 given n, S > 0", "sqrt(S/n),", "interval"),
+        ("min exp(-x) s.t. x^2/y <= 0, y > 0", "0, 1", "nothing better"),
+        ("max xyz s.t. x + y + z <= s, x, y, z >= 0 given s > 0", "s/3, s/3, s/3", "compact"),
+    ],
+)
+def test_other_arguments_for_an_optimum(text, point, why):
+    worked, letters = typed(text), {name: sympy.Symbol(name) for name in "nS"}
+    assert tuple(worked.optima[0].primal.values()) == sympy.parse_expr(point, letters) and why in worked.why
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("min x^3 - 3x", "x = −10 is feasible and better"),
+        ("min x s.t. x >= 3, 2x <= 1", "no point is feasible"),
+    ],
+)
+def test_why_there_is_no_optimum(text, why):
+    assert typed(text).no_optimum and why in typed(text).why
 
 
 @given(st.lists(st.integers(-3, 3), min_size=6, max_size=6))

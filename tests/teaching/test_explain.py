@@ -199,7 +199,17 @@ def test_a_verdict_that_seems_at_odds_with_the_rest_is_explained():
     assert "need have no multipliers" in section(ck.explain(ck.minimize(x, [x**2 <= 0])), "The solution")
     concave = ck.minimize(-(x**2), [x >= -1, x <= 2])  # p* = −4 at x = 2, and d* = −∞
     best, worst = (section(ck.explain(concave, {"x": at}), "The solution") for at in (2, 0))
-    assert "to have the optimal value" in best and "optimal value" not in worst
+    assert "Optimal: the cases show it" in best and "Optimal:" not in worst
+
+
+def test_duality_knows_what_the_cases_show():
+    found = ck.duality(ck.parse("max xy s.t. x + y <= 4, x, y >= 0"))
+    assert found.primal_bounds == (4, 4) and found.strong is False
+
+
+def test_with_no_optimum_no_point_is_shown():
+    story = ck.explain(ck.parse("min exp(-x) s.t. x >= 1"))
+    assert section(story, "The solution").startswith("There is no optimum") and "worth" not in str(story)
 
 
 def test_a_small_problem_gets_its_cases_and_exact_answers():

@@ -16,6 +16,7 @@ from convexkit.derivation.casework.existence import (
     is_convex_where_feasible,
     is_evident,
 )
+from convexkit.derivation.casework.facts import NONZERO
 from convexkit.derivation.casework.inequalities import as_boolean, essential, possible
 from convexkit.derivation.casework.products import approximate
 from convexkit.derivation.casework.search import ONE_STEP, Candidate, Search
@@ -24,7 +25,7 @@ from convexkit.derivation.casework.system import System, system_of
 from convexkit.derivation.casework.worksheet import CONVEX, EXISTS, NONE, Case, Cases, named
 from convexkit.derivation.casework.writing import shown
 from convexkit.expressions.calculus import Budget
-from convexkit.expressions.signs import POSITIVE, ZERO
+from convexkit.expressions.signs import NEGATIVE, POSITIVE, ZERO
 from convexkit.problem import Problem
 
 WHOLE = 4_000_000  # function calls for all the cases
@@ -57,7 +58,8 @@ def cases(problem: Problem, calls: int = WHOLE) -> Cases:
         concluded = spare.spend(partial(_by_existence, system, [*inner, *edges])) if search.complete else None
         optima, why = concluded or ([], None)
         if why is None:
-            by_shape = partial(_by_shape, system, _distinct(kept), [*inner, *edges], search.complete)
+            every = [*inner, *edges] if search.complete else None
+            by_shape = partial(_by_shape, system, _distinct(kept), decided, every)
             optima, why = spare.spend(by_shape, ONE_STEP // 2) or ([], None)
 
     def written(p: Candidate) -> Case:
@@ -75,7 +77,7 @@ def cases(problem: Problem, calls: int = WHOLE) -> Cases:
         convex,
         tuple(final[p.case] for p in irregular),
         tuple(final[p.case] for p in edges if p.attained),
-        tuple(final[p.case] for p in optima),
+        tuple(final.get(p.case) or written(_classified(p, system, spare)) for p in optima),
         best and final[best.case],
         why,
     )
@@ -116,22 +118,28 @@ def _by_existence(system: System, candidates: Sequence[Candidate]) -> tuple[list
 
 
 def _by_shape(
-    system: System, kept: Sequence[Candidate], candidates: Sequence[Candidate], complete: bool
+    system: System, kept: Sequence[Candidate], decided: bool, candidates: Sequence[Candidate] | None
 ) -> tuple[list[Candidate], str | None]:
-    """The arguments that are left where no optimum is known to exist."""
-    if tops := [p for p in kept if is_convex_where_feasible(system, p.facts)]:
+    """Where no optimum is known to exist. `candidates` is None unless all of them were found."""
+    usual = (side for p in kept if ZERO not in p.facts.known.values() for side in _sides(system, p))
+    if tops := [p for p in usual if is_convex_where_feasible(system, p.facts)]:
         return tops, _HESSIANS
-    if not complete:
-        return [], None
-    own = "minimum" if system.direction == 1 else "maximum"
     # Between a strict local minimum and a lower point, the objective would have a stationary point.
-    if len(kept) == 1 and kept[0].case.kind == own and is_an_interval(system):
-        if not any(0 in allowed for _, allowed in kept[0].facts.beyond(system.given)):
-            return [*kept], f"The feasible set is an interval, and its only KKT point is a local {own}"
-    if point := better_point(system, [p.case.value for p in candidates if p.attained]):
+    own = "minimum" if system.direction == 1 else "maximum"
+    strict = all(0 not in allowed for p in kept for _, allowed in p.facts.beyond(system.given))
+    if decided and strict and [p.case.kind for p in kept] == [own] and is_an_interval(system):
+        return [*kept], f"The feasible set is an interval, and its only KKT point is a local {own}"
+    if candidates and (point := better_point(system, [p.case.value for p in candidates if p.attained])):
         at = ", ".join(f"{named(name)[0]} = {shown(value)[0]}" for name, value in point.items())
         return [], f"{NONE}, as {at} is feasible and better than every candidate"
     return [], None
+
+
+def _sides(system: System, p: Candidate) -> list[Candidate]:
+    """A point that is kept when a ≠ 0, as one for a > 0 and one for a < 0."""
+    apart = [f for f, allowed in p.facts.beyond(system.given) if allowed == NONZERO]
+    halves = (p.facts.given(f, side) for f in apart[:1] for side in (POSITIVE, NEGATIVE))
+    return [Candidate(replace(p.case), facts) for facts in halves if facts] or [p]
 
 
 def _unbeaten(system: System, candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -34,9 +34,15 @@ def satisfying(conditions: Sequence[Condition], free: Sequence[Symbol], facts: F
         found = tried(conditions, dict(zip(free, numbers, strict=True)), facts)
         if found and not found[1].beyond(facts):
             return found
-    if line is None:
-        raise Unsolved
-    return None
+    if line is not None:
+        return None
+    for u in free if len(free) == 2 else ():  # a product of unknowns is often 0 at every such point
+        with suppress(Unsolved, Undefined):
+            on_face = [(facts.tidy(f, {u: S.Zero}), allowed) for f, allowed in conditions]
+            found = satisfying(on_face, [v for v in free if v != u], facts)
+            if found and not found[1].beyond(facts):
+                return found[0] | {u: S.Zero}, found[1]
+    raise Unsolved
 
 
 def tried(conditions: Sequence[Condition], point: dict[Symbol, Expr], facts: Facts) -> Member | None:

@@ -284,7 +284,9 @@ def _sharpened(walls: list[Wall], objective: Expr, rows: list[Row], given: Facts
     for wall in walls:
         product = signed.product(wall.f)
         apart = product.coefficient > 0 and all(signed.sign(base) <= NONNEG for base in product.powers)
-        for f in product.powers if apart and len(product.powers) > 1 else [wall.f]:
+        for f in (
+            product.powers if wall.inside == NONZERO or (apart and len(product.powers) > 1) else [wall.f]
+        ):
             old = merged.get(f, wall)
             pole = wall.pole or old.pole or bool(singular & {*signed.product(f).powers})
             inside = wall.inside & old.inside

@@ -177,7 +177,7 @@ class Cases(_Lines, Sequence[Case]):
         for reason, group in groupby(listed, lambda case: case.primal is None and (case.kept, case.reason)):
             cases = list(group)
             if reason and len(cases) > 1:  # those with no point share one verdict
-                guesses = [piece for case in cases for piece in (" or ", *_active(case))][1:]
+                guesses = [piece for case in cases for piece in ("; or ", *_active(case))][1:]
                 yield Paragraph([Line("Active: ", *guesses), [*cases[0].lines()][-1]], cases[0].kept)
             else:
                 for case in cases:
