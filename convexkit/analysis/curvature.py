@@ -98,6 +98,8 @@ def _by_minors(f: Expression) -> signs.Sign:
     ]
     if not all(isinstance(node, Power | Log) and node.args[0].positive for node in restricted):
         return signs.ANY
+    if _bends_against(f, signs.NONNEG) and _bends_against(f, signs.NONPOS):  # far quicker than the minors
+        return signs.ANY
     named = [node for node in nodes if not node.args and hasattr(node, "name")]
     real = {
         entries(node)[()]: sympy.Dummy(

@@ -29,12 +29,12 @@ def feasible_set(problem: Any, solution: Any = None, *, limits: Any = None, ax: 
             f"The problem has {size} unknowns, and its feasible set can be drawn for one or two. "
             "dual_function, saddle and perturbation take more."
         )
-    solution = checked_or_solved(problem, solution)
+    given, solution = solution, checked_or_solved(problem, solution)
     if solution.status == "infeasible":
         scene = conflict.scene(problem)
         low, high = scene.x + np.c_[[-3, 3]] * scene.radius if limits is None else window.given(limits, size)
         return conflict.draw(style.canvas(ax), scene, solution.dual, low, high)
-    scene = Scene(problem, solution if solution.ray is None else solution.primal)
+    scene = Scene(problem, given if solution.ray is None else solution.primal)
     low, high = window.framed(scene) if limits is None else window.given(limits, size)
     ray = None if solution.ray is None else scene.layout.pack(solution.ray)
     step = None if ray is None else 0.28 * ray / np.linalg.norm(ray / (high - low))

@@ -82,11 +82,12 @@ class Scene:
         self.problem = problem = as_problem(problem)
         self.layout = drawable(problem)
         self.solution = solution = checked_or_solved(problem, solution)
-        if solution.report is None or solution.value is None or not np.isfinite(solution.value):
+        value = solution.report.primal_value if solution.report is not None else None
+        if solution.report is None or value is None or not np.isfinite(value):
             raise InputError(
                 f"There is no point to draw round: the solution is {solution.status!r}. ck.explain shows why."
             )
-        self.report, self.value, self.dual = solution.report, float(solution.value), solution.dual
+        self.report, self.value, self.dual = solution.report, float(value), solution.dual
         self.x = self.layout.pack(solution.primal)
         self.values = values_at(problem.expressions, solution.primal)
         self.jacobian = cache(lambda f: Tape(self.layout, [f], values=self.values).jacobian())

@@ -1,13 +1,17 @@
 """A solution to show: the user's own, checked again, or a new one."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from convexkit.atoms import SumSquares
+from convexkit.backends.answer import Answer
+from convexkit.backends.settings import Settings
 from convexkit.checks import check_unbounded
 from convexkit.derivation.casework import Case, Cases, cases
 from convexkit.derivation.casework.products import approximate
@@ -18,6 +22,8 @@ from convexkit.formats.points import by_owner
 from convexkit.problem import Problem, Statement
 from convexkit.results import Point, Solution, Where
 from convexkit.solving import solve
+from convexkit.solving.judge import Judge
+from convexkit.solving.tables import Tables
 
 SECONDS = 4  # to find a ray, where the cases show that there is no optimum
 UNKNOWNS, ROWS = 7, 8  # at most, in a problem that anyone would work by hand
@@ -26,7 +32,7 @@ UNKNOWNS, ROWS = 7, 8  # at most, in a problem that anyone would work by hand
 def checked_or_solved(problem: Problem, given: Any) -> Solution:
     """`given` is a Solution, a point or None. Its status is found anew, since it may be another problem's."""
     if given is None:
-        return _solved(problem)
+        return replace(found := _solved(problem), primal=deepcopy(found.primal), dual=deepcopy(found.dual))
     if isinstance(given, Mapping):
         given = Solution("inaccurate", primal=dict(by_owner(problem, given)), solver="the point given")
     if not isinstance(given, Solution):
@@ -81,6 +87,7 @@ def exactly(problem: Problem, solution: Solution) -> Case | None:
     return None
 
 
+@lru_cache(4)  # a page and its pictures ask about one problem in turn
 def _solved(problem: Problem) -> Solution:
     """The exact optimum, where the cases give one: a local solver may stop elsewhere."""
     problem.require_data()
@@ -96,10 +103,9 @@ def _solved(problem: Problem) -> Solution:
     assert best is not None
     functions = {name: c.function for name, c in problem.constraints.items()}
     dual = None if best.dual is None else as_point(best.dual, functions)
-    exact = Solution(
-        "inaccurate", None, as_point(best.primal or {}, problem.variables), dual, solver="the cases"
-    )
-    return checked_or_solved(problem, exact)
+    judge = Judge(problem, Settings())
+    judge.consider(Answer("the cases", as_point(best.primal or {}, problem.variables), dual))
+    return replace(judge.verdict(), tables=Tables(problem))
 
 
 def _modest(problem: Problem, unbounded: Solution) -> Solution:

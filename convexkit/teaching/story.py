@@ -82,7 +82,7 @@ def explain(problem: Any, solution: Any = None, relax: Any = None) -> Explanatio
         solution is None and worked is not None and problem.constraints and any(c.dual for c in worked.optima)
     ):
         parts["What each multiplier is worth"] = _worth_in_symbols(worked)
-    pictures = _pictures(problem, solution) if solution is not None and (exact or not astray) else {}
+    pictures = _pictures(problem, solution, given) if solution is not None and (exact or not astray) else {}
     sections = (Section(title, tuple(blocks), pictures.get(title, ())) for title, blocks in parts.items())
     return Explanation(tuple(sections), solution, proved)
 
@@ -97,11 +97,11 @@ def _bounds(derived: Dual, solution: Solution | None) -> DualityReport | None:
     return None
 
 
-def _pictures(problem: Problem, solution: Solution) -> dict[str, list[Picture]]:
+def _pictures(problem: Problem, solution: Solution, given: bool) -> dict[str, list[Picture]]:
     """By section. They are drawn only for a page, which leaves out any that refuses the problem."""
 
     def picture(name: str, caption: str) -> Picture:
-        return Picture(caption, partial(_draw, name, problem, solution))
+        return Picture(caption, partial(_draw, name, problem, solution if given else None))
 
     if solution.report is None:
         return {
@@ -127,7 +127,7 @@ def _is_witnessed(solution: Solution | None) -> bool:
     return solution is not None and solution.status in ("infeasible", "unbounded")
 
 
-def _draw(name: str, problem: Problem, solution: Solution, ax: Any) -> None:
+def _draw(name: str, problem: Problem, solution: Solution | None, ax: Any) -> None:
     getattr(ck.plots, name)(problem, solution, ax=ax)
 
 
