@@ -53,6 +53,13 @@ class Mixed:
     def _by_column(self) -> sp.csc_array:
         return sp.csc_array(self.A)
 
+    def within(self, lower: np.ndarray, upper: np.ndarray) -> Mixed:
+        """In this box. A column that it fixes leaves the rows, so that its size no longer sets theirs."""
+        fixed = lower == upper
+        A, b = sp.csr_array(self.A * ~fixed), self.b - self.A @ np.where(fixed, lower, 0)
+        A.eliminate_zeros()
+        return replace(self, c=self.c * ~fixed, A=A, b=b, lower=lower, upper=upper)
+
     def priced(self, rows: np.ndarray, y: np.ndarray) -> Mixed:
         """The Lagrangian relaxation: these rows leave, and yᵀ(Ax − b) joins the objective."""
         A, b, kept = self.A[rows], self.b[rows], np.setdiff1d(np.arange(self.b.size), rows)

@@ -60,13 +60,18 @@ def as_linear(problem: Problem) -> Linear | None:
     np.maximum.at(lower, column[both | (entry < 0)], (b[single] / entry)[both | (entry < 0)])
     np.minimum.at(upper, column[both | (entry > 0)], (b[single] / entry)[both | (entry > 0)])
     # 0.1x ≤ 0.3 allows x = 3, though 0.3/0.1 is a little less in floats.
-    low, high = lower - 8 * EPSILON * np.abs(lower), upper + 8 * EPSILON * np.abs(upper)
+    low, high = lower - _rounding(lower), upper + _rounding(upper)
     lower = np.where(integer, np.ceil(low), np.where(low <= high, np.minimum(lower, upper), lower)) + 0.0
     upper = np.where(integer, np.floor(high), upper) + 0.0
 
     rows = np.flatnonzero((np.diff(A.indptr) > 1) & (b < np.inf))
     arrays = A[rows], b[rows], program.equality[rows], lower, upper, integer, np.zeros(lower.size)
-    return Linear(problem, program, _with_whole_sides(Mixed(program.q, program.r, *arrays)), rows)
+    mixed = _with_whole_sides(Mixed(program.q, program.r, *arrays))
+    return Linear(problem, program, mixed, rows)
+
+
+def _rounding(values: np.ndarray) -> np.ndarray:
+    return np.minimum(8 * EPSILON * np.abs(values), 0.25)
 
 
 def _with_whole_sides(mixed: Mixed) -> Mixed:
@@ -75,7 +80,7 @@ def _with_whole_sides(mixed: Mixed) -> Mixed:
     whole = mixed.integer[A.indices] & (A.data == np.round(A.data)) & (np.abs(A.data) < 1 / EPSILON)
     rows = np.logical_and.reduceat(whole, A.indptr[:-1])
     step = np.gcd.reduceat(np.where(whole, A.data, 1).astype(np.int64), A.indptr[:-1])
-    sides = np.where(rows, step * np.floor((b + 8 * EPSILON * np.abs(b)) / step), b)
-    if (mixed.equality & (sides < b - 8 * EPSILON * np.abs(b))).any():
+    sides = np.where(rows, step * np.floor((b + _rounding(b)) / step), b)
+    if (mixed.equality & (sides < b - _rounding(b))).any():
         return replace(mixed, lower=np.ones(A.shape[1]), upper=np.zeros(A.shape[1]))
     return replace(mixed, b=np.where(mixed.equality, b, np.minimum(sides, np.ceil(b))))

@@ -46,7 +46,7 @@ class Simplex:
         self.highs: Any = highspy.Highs()
         if columns is None:
             columns = _column_sizes(mixed)
-            factors = np.concatenate([columns, _factors(sp.csr_array(mixed.A * columns))])
+            factors = np.concatenate([columns, _row_factors(mixed.A, columns)])
             self.plain = bool((np.maximum(factors, 1 / factors) <= HARMLESS).all())
         self.columns = np.ones(columns.size) if self.plain else columns
         self.rows, self.cost = np.zeros(0), 1.0
@@ -66,7 +66,7 @@ class Simplex:
 
     def price(self, c: np.ndarray) -> None:
         c = c * self.columns
-        factor = float(_factors(sp.csr_array(c[None]))[0])
+        factor = float(_factors(np.zeros(c.size, int), c, 1)[0])
         self.cost = 1.0 if 1 / HARMLESS <= factor <= 4 else factor
         self.highs.changeColsCost(c.size, np.arange(c.size, dtype=np.int32), self.cost * c)
 
@@ -76,15 +76,10 @@ class Simplex:
         self.highs.changeColsBounds(j.size, j, lower[j] / self.columns[j], upper[j] / self.columns[j])
 
     def add_rows(self, A: sp.csr_array, b: np.ndarray, equality: np.ndarray) -> None:
-        A = sp.csr_array((A.data * self.columns[A.indices], A.indices, A.indptr), A.shape)
-        factors = np.ones(b.size) if self.plain else _factors(A)
-        entries, b = A.data * np.repeat(factors, np.diff(A.indptr)), b * factors
+        factors = np.ones(b.size) if self.plain else _row_factors(A, self.columns)
+        entries, b = A.data * self.columns[A.indices] * factors[_rows_of(A)], b * factors
         self.highs.addRows(b.size, np.where(equality, b, -np.inf), b, A.nnz, A.indptr, A.indices, entries)
         self.rows = np.concatenate([self.rows, factors])
-
-    def drop_rows(self, rows: np.ndarray) -> None:
-        self.highs.deleteRows(rows.size, rows.astype(np.int32))
-        self.rows = np.delete(self.rows, rows)
 
     def forget(self) -> None:
         """The next solve starts without a basis."""
@@ -149,21 +144,30 @@ def branch_and_cut(
     return Claim(words.get(status, "stopped"), np.array(highs.getSolution().col_value) * lp.columns, bound)
 
 
-def _factors(A: sp.csr_array) -> np.ndarray:
-    """For each row, the power of two that brings its typical entry near 1. Powers of two round nothing."""
-    row = np.repeat(np.arange(A.shape[0]), np.diff(A.indptr))[A.data != 0]
-    sizes, largest = np.abs(A.data[A.data != 0]), np.zeros(A.shape[0])
-    np.maximum.at(largest, row, sizes)
-    logs = np.log2(np.maximum(sizes, 1e-9 * largest[row]))  # specks do not count
-    mean = np.bincount(row, logs, A.shape[0]) / np.maximum(np.bincount(row, minlength=A.shape[0]), 1)
-    return np.exp2(-np.round(mean))
+def _factors(line: np.ndarray, entries: np.ndarray, count: int) -> np.ndarray:
+    """For each row or column, the power of two that brings its typical entry near 1. It rounds nothing."""
+    line, sizes, largest = line[entries != 0], np.abs(entries[entries != 0]), np.zeros(count)
+    np.maximum.at(largest, line, sizes)
+    logs = np.log2(np.maximum(sizes, 1e-9 * largest[line]))  # specks do not count
+    counts = np.maximum(np.bincount(line, minlength=count), 1)
+    return np.exp2(-np.round(np.bincount(line, logs, count) / counts))
+
+
+def _rows_of(A: sp.csr_array) -> np.ndarray:
+    """The row of each entry."""
+    return np.repeat(np.arange(A.shape[0]), np.diff(A.indptr))
+
+
+def _row_factors(A: sp.csr_array, columns: np.ndarray) -> np.ndarray:
+    return _factors(_rows_of(A), A.data * columns[A.indices], A.shape[0])
 
 
 def _column_sizes(mixed: Mixed) -> np.ndarray:
     """An integer has no units. A continuous variable takes those of the rows that it is in."""
-    A = sp.csr_array(sp.vstack([mixed.A, mixed.c[None]]))
-    columns = np.ones(mixed.c.size)
+    (m, n), A = mixed.A.shape, mixed.A
+    i, j, a = np.r_[_rows_of(A), np.full(n, m)], np.r_[A.indices, np.arange(n)], np.r_[A.data, mixed.c]
+    columns = np.ones(n)
     for _ in range(0 if mixed.integer.all() else 8):
-        rows = _factors(sp.csr_array(A * columns))
-        columns = np.where(mixed.integer, 1.0, _factors(sp.csr_array((A * rows[:, None]).T)))
+        rows = _factors(i, a * columns[j], m + 1)
+        columns = np.where(mixed.integer, 1.0, _factors(j, a * rows[i], n))
     return columns

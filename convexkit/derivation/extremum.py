@@ -194,7 +194,10 @@ class Infimum(Atom):
             )
         solution = self.remainder.solve(problem)
         if self.remainder.integer and solution.status != "optimal":  # then only our own bound is safe
-            return -np.inf if solution.bound is None else solution.bound, None
+            bound = -np.inf if solution.bound is None else solution.bound
+            rounding = 1e-10 * sum(np.abs(w).sum() for w in weights)  # at the best multipliers, terms cancel
+            reached = solution.status == "feasible" and solution.value - bound <= rounding
+            return bound, solution.primal if reached else None
         found = solution.value is not None and not np.isnan(solution.value)
         return (
             (solution.value, solution.primal if np.isfinite(solution.value) else None)

@@ -107,7 +107,7 @@ def agreement(derived: Dual, continuous: float | None, lagrangian: float | None)
     if continuous is None or lagrangian is None:
         return "the Lagrangian bound is never the weaker of the two"
     if math.isclose(continuous, lagrangian, rel_tol=TOL):
-        return "the two bounds agree here, though no rule was found by which they must"
+        return "the two bounds agree, though no rule was found by which they must"
     return "the Lagrangian bound is the stronger, since what is kept has vertices that are not whole"
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from convexkit.backends.answer import Answer
 from convexkit.backends.settings import Settings
+from convexkit.checks.integers.judge import broken
 from convexkit.duals.dual_function import DualFunction
 from convexkit.errors import ConvexkitError, InputError
 from convexkit.expressions import Expression, as_expression, substitute
@@ -60,9 +61,7 @@ def _integer_point(g: DualFunction, solution: Solution) -> Solution:
     mixed, start = linear.mixed, None
     with suppress(ConvexkitError):  # g is infinite there
         start = linear.vector(g.argmin(prices).primal)
-        excess = mixed.A @ start - mixed.b
-        broken = ~(np.where(mixed.equality, np.abs(excess), excess) <= 1e-9 * (abs(mixed.A) @ np.abs(start)))
-        start[mixed.A[broken].indices] = np.nan
+        start[mixed.A[broken(mixed, start, 1e-9)].indices] = np.nan
     found = by_highs(linear, start, Settings(), prices)
     return replace(found, solver=f"{SOURCE}, then {found.solver}")
 

@@ -67,7 +67,7 @@ def by_highs(
     nodes, gap = None if multipliers is None else NODES, settings.tol / 2
     with deadline.limit(SHARE * deadline.left()):
         claim = blocks.minimise(mixed.c, gap, start, settings.verbose, nodes)
-    if claim.x is None and (settled := _by_relaxation(problem, claim, settings)) is not None:
+    if claim.x is None and (settled := _by_relaxation(problem, settings)) is not None:
         return settled
     with deadline.limit(SHARE * deadline.left()):
         known = lagrangian_bound(linear, multipliers) if multipliers else Bound()
@@ -78,6 +78,8 @@ def by_highs(
         return _without_point(problem, claim, bound)
     point = linear.point(x)
     found = _solution(point, assess(problem, point, bound, max(settings.tol, 1e-6), settings.atol))
+    if found.status == "inaccurate" and (settled := _by_relaxation(problem, settings)) is not None:
+        return settled  # as for 0·x ≥ 1, which is no row of ours
     if found.status == "feasible" and claim.x is not None:
         said = "that it is optimal, with" if claim.status == "optimal" else "only, as it stopped early,"
         claimed = f"HiGHS claims {said} the bound {number(problem.direction * claim.bound)}"
@@ -92,7 +94,7 @@ def _solution(point: Point, report: Report) -> Solution:
     return Solution(status, value, point, report=report, reason=reason)
 
 
-def _by_relaxation(problem: Problem, claim: Claim, settings: Settings) -> Solution | None:
+def _by_relaxation(problem: Problem, settings: Settings) -> Solution | None:
     """A Farkas ray of the relaxation serves as it is. So does its ray of descent, from any integer point:
     the data are rational, so some step along it keeps the integers whole.
     """

@@ -121,7 +121,7 @@ class Prices:
     def _name(self, row: int) -> str:
         where, label = row_name(self.L, row)
         if self.names and not label:
-            return symbol(self.names[where.name][where.index], False)
+            return symbol(self.names[where.name][(*np.atleast_1d(where.index).tolist(),)], False)
         return str(where._replace(name=symbol(where.name, False))) + (f" ({label})" if label else "")
 
     @staticmethod

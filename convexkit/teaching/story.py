@@ -30,7 +30,7 @@ from convexkit.teaching.outcome import laid_out, solution_blocks
 from convexkit.teaching.prices import Prices
 
 STEPS = 30  # shown of a longer derivation
-SECONDS = 4  # for the bounds on a gap, which may stay open
+SECONDS = 8  # for the bounds on a gap, which may stay open
 SMALL = 40  # unknowns and multipliers of a problem that is cheap to solve again
 
 

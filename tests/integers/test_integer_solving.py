@@ -164,3 +164,20 @@ def test_a_common_step():
     assert common_step(np.array([0.5, -0.75, 0])) == 0.25
     assert common_step(np.pi * np.array([0.3, 0.7])) == approx(np.pi / 10)
     assert common_step(np.array([1, 1 + 1e-12])) is None
+
+
+@pytest.mark.parametrize("M", [1e6, 1e9, 1e12])
+def test_a_large_coefficient_hides_no_violation(M):
+    on, flow = ck.Variable("on", boolean=True), ck.Variable("flow")
+    needed = ck.minimize(on, [flow <= M * on, flow >= 1e-3])
+    unprofitable = ck.minimize(100 * on - flow, [flow <= M * on, flow >= 0, flow <= 10])
+    assert [(s.status, s.value) for s in map(ck.solve, (needed, unprofitable))] == [
+        ("optimal", 1),
+        ("optimal", 0),
+    ]
+    assert ck.check(needed, {"on": 1e-3 / M, "flow": 1e-3}).kkt.primal_feasibility.holds is False
+
+
+def test_a_row_with_no_unknown_may_be_what_fails():
+    k = ck.Variable("k", integer=True)
+    assert ck.solve(ck.minimize(k, [0 * k >= 1, k >= 0])).status == "infeasible"

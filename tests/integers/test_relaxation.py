@@ -147,3 +147,24 @@ def test_keeping_a_constraint_closes_a_nonconvex_gap():
     assert ck.duality(problem).strong is False
     kept = ck.duality(problem, relax=["idle"])
     assert kept.strong and kept.dual_value == approx(-4)
+
+
+def test_blocks_with_continuous_variables_and_equalities():
+    """Lot sizing. With room to spare, the bound adds up each item's best plan, which is a shortest path."""
+    demand = np.array([[28.1, 30.7, 45.3, 57.2], [2.3, 8.9, 49.1, 56.7]])
+    x, stock = ck.Variable("x", (2, 4), nonneg=True), ck.Variable("stock", (2, 5), nonneg=True)
+    setup = ck.Variable("setup", (2, 4), boolean=True)
+    rules = {
+        "flow": stock[:, :-1] + x - stock[:, 1:] == demand,
+        "start": stock[:, 0] == 0,
+        "open": x <= 170 * setup,
+        "room": ck.sum(x, axis=0) <= 400,
+    }
+    total = 0
+    for need in demand:
+        least = [0]
+        for end in range(1, 5):
+            least.append(min(least[k] + 60 + need[k:end] @ np.arange(end - k) for k in range(end)))
+        total += least[-1]
+    bound = ck.solve(ck.dual(ck.minimize(60 * ck.sum(setup) + ck.sum(stock), rules), relax=["room"]))
+    assert bound.status == "optimal" and bound.value == pytest.approx(total)

@@ -130,12 +130,17 @@ def implied_bounds(mixed: Mixed, cutoff: float) -> tuple[np.ndarray, np.ndarray]
     return lower, upper
 
 
+def broken(mixed: Mixed, x: np.ndarray, tol: float = 0.0) -> np.ndarray:
+    """Whether x misses each row by more than this share of its terms, and their rounding."""
+    excess = mixed.A @ x - mixed.b
+    allowed = (tol + (np.diff(mixed.A.indptr) + 16) * EPSILON) * (abs(mixed.A) @ np.abs(x) + np.abs(mixed.b))
+    return ~(np.where(mixed.equality, np.abs(excess), excess) <= allowed)
+
+
 def contains(mixed: Mixed, x: np.ndarray) -> bool:
     """Whether x is whole where it must be, within its bounds, and on or inside each row to rounding."""
-    excess = mixed.A @ x - mixed.b
-    allowed = (np.diff(mixed.A.indptr) + 16) * EPSILON * (abs(mixed.A) @ np.abs(x) + np.abs(mixed.b))
     return bool(
-        (np.where(mixed.equality, np.abs(excess), excess) <= allowed).all()
+        not broken(mixed, x).any()
         and ((mixed.lower <= x) & (x <= mixed.upper)).all()
         and (x == np.round(x))[mixed.integer].all()
     )

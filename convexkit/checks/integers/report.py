@@ -17,7 +17,7 @@ from convexkit.checks.integers.trees import Budget
 from convexkit.checks.judging import dual
 from convexkit.checks.judging.gap import Gap
 from convexkit.checks.judging.thresholds import EPSILON
-from convexkit.expressions import Constraint, as_expression
+from convexkit.expressions import Expression, as_expression, substitute
 from convexkit.problem import Problem, Statement
 from convexkit.results import KKT, Condition, Point, Report, Verdict
 from convexkit.results.report import Where
@@ -77,7 +77,11 @@ def establish(
     parts, x = blocks.witnesses(mixed, x, slack, budget)
     nodes = sum(len(part.tree or ()) for part in parts)
     source = "the LP relaxation" if nodes == len(parts) else f"a branch tree of {nodes:,} nodes"
-    found = Bound(judge.bound(mixed, parts), source if nodes else "the knapsack recursion")
+    if not nodes:
+        source = (
+            "the rounding of single rows" if (mixed.lower > mixed.upper).any() else "the knapsack recursion"
+        )
+    found = Bound(judge.bound(mixed, parts), source)
     return max(found, known, key=lambda bound: bound.value), x
 
 
@@ -158,19 +162,19 @@ def _integrality(problem: Problem, point: Point, tol: float) -> Condition:
 
 
 def _held(problem: Problem, whole: Point) -> Problem:
-    """The continuous problem with its integers fixed. If all are, only feasibility is left to ask."""
+    """The continuous problem with numbers for its integers. If all are, only feasibility is left to ask.
+
+    As an unknown, the b of z ≤ 10⁹b would lend the row its size, and make any violation look slight.
+    """
     free = problem.continuous()
-    pins = {}
+    held: dict[Expression, Expression] = {}
     for v in problem.integers:
-        twin, values = free.variables[v.name], whole[v.name]
-        sides = (twin, values) if v.integral.all() else (twin[v.integral], values[v.integral])
-        pins[f"{v.name}, held"] = Constraint(sides[0], "==", sides[1])
-    objective = (
-        as_expression(0) if all(v.integral.all() for v in problem.variables.values()) else free.objective
-    )
-    return Statement(
-        free.sense, objective, {**free.constraints, **pins}, tuple(free.variables.values())
-    ).problem()
+        twin = free.variables[v.name]
+        held[twin] = as_expression(np.where(v.integral, whole[v.name], 0)) + twin * (1.0 - v.integral)
+    pure = all(v.integral.all() for v in problem.variables.values())
+    objective = as_expression(0) if pure else substitute(free.objective, held)
+    constraints = {name: c.substituted(held) for name, c in free.constraints.items()}
+    return Statement(free.sense, objective, constraints, tuple(free.variables.values())).problem()
 
 
 def gap_at(problem: Problem, value: float, tol: float, atol: float | None = None) -> Gap:

@@ -11,7 +11,7 @@ import numpy as np
 
 from convexkit.analysis.mixed import Mixed
 from convexkit.backends.mixed import Claim, Simplex, branch_and_cut
-from convexkit.checks.integers.judge import Part
+from convexkit.checks.integers.judge import Part, contains
 from convexkit.checks.integers.knapsack import Knapsack, as_knapsack
 from convexkit.checks.integers.trees import Budget, Search, tidied
 
@@ -60,7 +60,7 @@ class Blocks:
             claim = branch_and_cut(part, gap, None if start is None else start[columns], verbose, nodes)
             if claim.x is None or "unbounded" in claim.status:
                 return Claim(claim.status, ray=self._relaxed(c).ray if "unbounded" in claim.status else None)
-            x[columns], short = claim.x, short + part.value(claim.x) - claim.bound
+            x[columns], short = _exact(part, claim.x), short + part.value(claim.x) - claim.bound
             status = status if claim.status == "optimal" else claim.status
         return Claim(status, tidied(mixed, x), mixed.value(x) - short)
 
@@ -131,3 +131,12 @@ class Blocks:
     def _fractional(self, x: np.ndarray) -> np.ndarray:
         """The blocks in which an integer is not whole."""
         return np.unique(self.owner[self.mixed.integer & (np.abs(x - np.round(x)) > 1e-12)])
+
+
+def _exact(mixed: Mixed, x: np.ndarray) -> np.ndarray:
+    """Branch and cut meets rows only to its tolerance. A vertex with its integers does so to rounding."""
+    if contains(mixed, x := tidied(mixed, x)) or mixed.integer.all():
+        return x
+    ends = (np.where(mixed.integer, x, end) for end in (mixed.lower, mixed.upper))
+    vertex = Simplex(mixed.within(*ends)).solve()
+    return vertex.x if vertex.status == "optimal" and vertex.x is not None else x

@@ -16,11 +16,12 @@ import numpy as np
 from convexkit import deadline
 from convexkit.analysis.mixed import Mixed
 from convexkit.backends.mixed import Simplex, Vertex
-from convexkit.checks.integers.judge import Boxes, contains
+from convexkit.checks.integers.judge import Boxes, broken, contains
 from convexkit.results.tree import Leaf, Split
 
 BUDGET = 20_000
 WHOLE = 1e-7  # an LP's value this near a whole number is taken for it
+NEAR = 1e-7  # of its terms; a row that is missed by more was lost in the simplex method's tolerance
 TRIALS = 8  # splits that are tried out at one node, while their columns have no record
 
 
@@ -60,11 +61,11 @@ class Search:
 
     def __init__(self, mixed: Mixed, x: np.ndarray | None, slack: float, budget: Budget) -> None:
         self.mixed, self.slack, self.budget, self.lp = mixed, slack, budget, Simplex(mixed)
+        self.integers = np.flatnonzero(mixed.integer)
         self.x: np.ndarray | None = None
         self.cutoff = math.inf
         if x is None or not self.offer(x):
             self.boxes = Boxes(mixed, self.cutoff)
-        self.integers = np.flatnonzero(mixed.integer)
         # For each side of each column: the gains in the bound for a unit moved, summed, and their number.
         self.gains, self.tries = np.zeros((2, mixed.c.size)), np.zeros((2, mixed.c.size))
         self.root = _Node(None, 0, mixed.lower[0], True, Leaf(np.zeros(0, int), np.zeros(0)))
@@ -159,13 +160,22 @@ class Search:
             # Nearly whole may not do: a large coefficient can make much of what is left.
             self.offer(x)
             loose = off > 0
+            if not loose.any():  # then it may hide a violation, until an integer of that row is fixed
+                suspects = self.mixed.A[broken(self.mixed, tidied(self.mixed, x), NEAR)].indices
+                loose = np.isin(self.integers, suspects) & (lower < upper)[self.integers]
+                values = values + np.where(values < upper[self.integers], 0.5, -0.5)
         node.loose = (self.integers[loose], values[loose]) if loose.any() else None
 
     def _vertex(self, lower: np.ndarray, upper: np.ndarray) -> Vertex:
         self.lp.confine(lower, upper)
         vertex = self.lp.solve()
         self.budget.spend(self.mixed, self.lp.iterations)
-        return vertex
+        if vertex.x is None or vertex.status != "optimal" or (vertex.x[self.integers] % 1).any():
+            return vertex
+        if not broken(self.mixed, tidied(self.mixed, vertex.x), NEAR).any():
+            return vertex
+        self.budget.spend(self.mixed, 500)
+        return Simplex(self.mixed.within(lower, upper)).solve()
 
     def _leaf(self, vertex: Vertex, value: float, lower: np.ndarray, upper: np.ndarray) -> tuple[Leaf, float]:
         """The LP's multipliers, refined if they leave a slope that no bound takes up."""

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import permutations, product
+from typing import Any
 
 import sympy
 from sympy import Expr, S, Symbol
@@ -86,10 +87,7 @@ def _isolated(basis: sympy.GroebnerBasis, unknowns: Sequence[Symbol]) -> list[di
     found: list[dict[Symbol, Expr]] = [{}]
     triangle = basis.fglm("lex").exprs
     for u in reversed(unknowns):
-        own = next((p for p in triangle if p.free_symbols == {u}), None)
-        if own is None:
-            order = [*(v for v in unknowns if v != u), u]
-            own = sympy.groebner(basis.exprs, *order, order="grevlex").fglm("lex").exprs[-1]
+        own = next((p for p in triangle if p.free_symbols == {u}), None) or _own_polynomial(basis, u)
         extended = (
             {u: root} | known
             for known, root in product(found, dict.fromkeys(sympy.Poly(own, u).real_roots()))
@@ -100,6 +98,22 @@ def _isolated(basis: sympy.GroebnerBasis, unknowns: Sequence[Symbol]) -> list[di
             if all(_vanishes(p, point) for p in triangle if p.has(u) and p.free_symbols <= point.keys())
         ]
     return sorted(found, key=lambda point: [approximate(point[u]) for u in unknowns])
+
+
+def _own_polynomial(basis: sympy.GroebnerBasis, u: Symbol) -> Expr:
+    """The first linear relation among the remainders of 1, u, u², …"""
+    ring = sympy.ring(basis.gens, sympy.QQ, "grevlex")[0]
+    divisors, power, remainder = [*map(ring, basis.exprs)], ring.one, ring.one
+    echelon: list[tuple[Any, Any]] = []  # each a remainder, and the polynomial in u that leaves it
+    while True:
+        rest, own = remainder, power
+        for known, source in echelon:
+            c = rest.get(known.LM, 0)
+            rest, own = rest - c * known, own - c * source
+        if not rest:
+            return own.as_expr()
+        echelon.append((rest.monic(), own / rest.LC))
+        power, remainder = power * ring(u), (remainder * ring(u)).rem(divisors)
 
 
 def _vanishes(polynomial: Expr, point: Mapping[Symbol, Expr]) -> bool:
