@@ -19,6 +19,7 @@ from convexkit.formats import as_problem
 from convexkit.problem import Problem
 from convexkit.results import DualityReport, Solution, Verdict, Witness
 from convexkit.solving import solve
+from convexkit.solving.given import checked_or_solved
 from convexkit.solving.zeros import with_zeros_stated
 
 TOL = 1e-6
@@ -56,8 +57,9 @@ def duality(problem: Any, relax: Any = None) -> DualityReport:
         derived, whole = dual(problem, relax), duality(problem)
         # Pricing fewer constraints can only raise g, so what the whole dual attains, this one does.
         return whole if whole.strong and whole.dual_attained else with_relaxation(whole, derived)
-    solution, sign = solve(problem), problem.direction
-    convex, why = convexity(problem)
+    problem.require_data()
+    (convex, why), sign = convexity(problem), problem.direction
+    solution = solve(problem) if convex else checked_or_solved(problem, None)
     strict = slater(problem, solution.primal if _is_feasible(solution) else None)
     if solution.status == "infeasible":
         strict = Witness(False, "no point is feasible")

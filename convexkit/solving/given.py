@@ -25,7 +25,6 @@ from convexkit.solving import solve
 from convexkit.solving.judge import Judge
 from convexkit.solving.tables import Tables
 
-SECONDS = 4  # to find a ray, where the cases show that there is no optimum
 UNKNOWNS, ROWS = 7, 8  # at most, in a problem that anyone would work by hand
 
 
@@ -93,7 +92,7 @@ def _solved(problem: Problem) -> Solution:
     problem.require_data()
     worked = by_hand(problem)
     if worked is None or not worked.optima:
-        found = solve(problem, time_limit=SECONDS if worked and worked.no_optimum else None)
+        found = solve(problem)
         if found.ray is not None and not problem.integers:
             return _modest(problem, found)
         astray = found.status in ("inaccurate", "stopped") or (found.report and not found.report.kkt)

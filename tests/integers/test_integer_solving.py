@@ -171,10 +171,8 @@ def test_a_large_coefficient_hides_no_violation(M):
     on, flow = ck.Variable("on", boolean=True), ck.Variable("flow")
     needed = ck.minimize(on, [flow <= M * on, flow >= 1e-3])
     unprofitable = ck.minimize(100 * on - flow, [flow <= M * on, flow >= 0, flow <= 10])
-    assert [(s.status, s.value) for s in map(ck.solve, (needed, unprofitable))] == [
-        ("optimal", 1),
-        ("optimal", 0),
-    ]
+    found = [(solution.status, solution.value) for solution in map(ck.solve, (needed, unprofitable))]
+    assert found == [("optimal", 1), ("optimal", 0)]
     assert ck.check(needed, {"on": 1e-3 / M, "flow": 1e-3}).kkt.primal_feasibility.holds is False
 
 

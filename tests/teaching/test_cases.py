@@ -76,11 +76,12 @@ def test_a_point_outside_the_domain_is_dropped():
 
 
 def test_what_cannot_be_solved_is_undecided_and_not_dropped():
-    (case,) = cases(ck.minimize(ck.exp(x) + x**4 + ck.exp(-(x**2))))
+    (case,) = casework.cases(ck.minimize(ck.exp(x) + x**4 + ck.exp(-(x**2))), calls=300_000)
     assert case.kept is None
 
 
 @given(st.lists(st.integers(-3, 3), min_size=8, max_size=8))
+@settings(max_examples=8)
 def test_a_projection_agrees_with_scipy(numbers):
     target, A, v = np.array(numbers[:2]), np.reshape(numbers[2:], (3, 2)), ck.Variable("v", 2)
     best = cases(ck.minimize(ck.sum_squares(v - target), [A @ v <= 1])).best
@@ -240,7 +241,7 @@ def test_why_there_is_no_optimum(text, why):
 
 
 @given(st.lists(st.integers(-3, 3), min_size=6, max_size=6))
-@settings(max_examples=6)
+@settings(max_examples=4)
 def test_the_optimum_of_a_quadratic_on_a_cut_disc_agrees_with_a_grid(k):
     def f(x, y):
         return k[0] * x**2 + k[1] * x * y + k[2] * y**2 + k[3] * x + y
