@@ -38,10 +38,10 @@ _MOVES = (Index, Reshape, Transpose, Broadcast)
 class Gatherer:
     """Rewrites expressions, and notes the leaves that it meets."""
 
-    def __init__(self, scalars: Mapping[Expression, Expression] | None = None) -> None:
-        """`scalars` has what is to stand for some scalar variables."""
-        self.scalars = scalars or {}
-        self.rewritten = dict(self.scalars)
+    def __init__(self, stand_ins: Mapping[Expression, Expression] | None = None) -> None:
+        """`stand_ins` has what is to take the place of some variables."""
+        self.stand_ins = stand_ins or {}
+        self.rewritten = dict(self.stand_ins)
         self.leaves: dict[Expression, None] = {}
         self._sources: dict[Expression, list[int]] = {}
 
@@ -60,14 +60,12 @@ class Gatherer:
         listed = type(node) is Concatenate and len(node.args) > LONG and not node.options["axis"]
         if listed and is_known(node.shape) and node.size <= SMALL * len(node.args):
             return self._loop(node, lambda: blocks.shaped(self.stacked(node.args), node.dims))
+        if self.stand_ins and _is_joined(node) and node.degree == 1:  # the variables of a loop, end to end
+            return self.stacked(_joined_parts(node))
         args = [self(arg) for arg in node.args]
         if all(map(operator.is_, args, node.args)):
             return node
-        return (
-            blocks.concatenated(args)
-            if type(node) is Concatenate and node.ndim == 1 and is_known(node.shape)
-            else rebuilt(node, args)
-        )
+        return blocks.concatenated(args) if _is_joined(node) else rebuilt(node, args)
 
     def _loop(self, written: Expression, gather: Callable[[], Expression]) -> Expression:
         """Unless it is affine in one variable, remember the loop, and the order of its variables."""
@@ -94,6 +92,9 @@ class Gatherer:
             if isinstance(kind, Expression):
                 bases.append(blocks.Block(rows, weights, np.array(items), self(kind)))
                 continue
+            if kind[0] == "forms":
+                bases.append(blocks.Block(rows[:1], weights[:1], np.zeros(1, int), self._form(items)))
+                continue
             distinct: dict[Any, int] = {}
             columns = np.array([distinct.setdefault(item, len(distinct)) for item in items])
             parts.append(blocks.Block(rows, weights, columns, self._vector(kind, list(distinct))))
@@ -109,7 +110,10 @@ class Gatherer:
             node, place, c, sums = stack.pop()
             kind, unit = type(node), c == 1 or c == -1
             if kind is Index and node.place is not None and not node.args[0].args:  # x[i], nearly always
-                groups[node.args[0]] += row, c, node.place
+                if node.args[0] in self.stand_ins:
+                    stack.append((node.args[0], node.place, c, sums))
+                else:
+                    groups[node.args[0]] += row, c, node.place
             elif kind is Number and node.decimal is None:
                 groups["ratio",] += row, c, (node, 0)
             elif kind is Number or kind is Constant:
@@ -118,8 +122,10 @@ class Gatherer:
                     groups[Number] += row, c * value
                 else:
                     groups["nested", c > 0] += row, c, (node, place)
-            elif kind is Variable and node in self.scalars:
-                stack.append((self.scalars[node], 0, c, sums))
+            elif kind is Variable and node in self.stand_ins:
+                stack.append((self.stand_ins[node], place, c, sums))
+            elif _is_short_form(node):
+                groups["forms", row, c] += row, c, node
             elif node.depth > DEEP or not self._is_open(node):
                 groups[node] += row, c, place
             elif kind is Multiply and (scaled := self._scaled(node, place)):
@@ -228,6 +234,13 @@ class Gatherer:
         sizes = None if node.broadcasts else [z.shape for z in args]
         return operation, repr(sizes), frozenset(kinds) if type(node) is Add else tuple(kinds)
 
+    def _form(self, forms: list[Any]) -> Expression:
+        """Σ zₖᵀPₖzₖ as one quadratic form, with the Pₖ along its diagonal."""
+        if len(forms) == 1:
+            return self(forms[0])
+        P = sp.block_diag([self(form.args[1]).value for form in forms], format="csr")
+        return forms[0].rebuild([self.stacked([form.args[0] for form in forms]), Constant(P)])
+
     def _vector(self, kind: tuple[Any, ...], items: list[Entry]) -> Expression:
         """Distinct entries of one kind, as a vector."""
         if kind[0] == "ratio":
@@ -256,6 +269,21 @@ def _in_order_of_use(root: Expression, variables: set[Expression]) -> dict[Expre
             found |= {node: None} if node in variables else {}
             stack += reversed(node.parts() if type(node) is Add else node.args)
     return found
+
+
+def _is_joined(node: Expression) -> bool:
+    return type(node) is Concatenate and node.ndim == 1 and is_known(node.shape)
+
+
+def _joined_parts(node: Expression) -> list[Expression]:
+    return [part for z in node.args for part in _joined_parts(z)] if _is_joined(node) else [node]
+
+
+def _is_short_form(node: Any) -> bool:
+    if not (isinstance(node, Atom) and node.name == "quad_form"):
+        return False
+    z, P = node.args
+    return z.degree == 1 and type(P) is Constant and P.size <= SMALL**2
 
 
 def _is_reduction(node: Any) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from convexkit.atoms.functions import quad_form
+from convexkit.errors import InputError
 from convexkit.expressions import Constraint, Expression, Parameter, Variable
 from convexkit.formats import lp
 from convexkit.formats.files import FilePath, as_path, read_text
@@ -29,6 +30,8 @@ def read(path: FilePath) -> Problem:
     if as_path(path).name.lower().removesuffix(".gz").endswith(".dat-s"):
         return read_sdpa(path)
     text = read_text(path, errors="backslashreplace")  # Comments come in any encoding.
+    if not text.strip():
+        raise InputError(f"{path}: is empty")
     if lp.is_lp(text):
         from convexkit.formats.foreign.highs import from_highs
 

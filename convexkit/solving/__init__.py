@@ -15,6 +15,7 @@ from convexkit.formats import as_problem
 from convexkit.formats.packing import Packing
 from convexkit.formats.points import by_owner
 from convexkit.results import Solution
+from convexkit.solving.conflicts import conflict
 from convexkit.solving.integers import solve_integer
 from convexkit.solving.method import Method
 from convexkit.solving.search import search
@@ -52,6 +53,8 @@ def solve(
             packed = Packing(problem, allowed=not callable(solver))  # which is handed the problem as written
             method = solve_integer if problem.integers else search
             found = packed.outward(method(packed.problem, solver, packed.inward(start), settings))
+            if packed.packs and found.conflict and found.dual:  # in the order that they were written
+                found = replace(found, conflict=conflict(problem, found.dual))
         return replace(found, tables=Tables(problem))
 
 

@@ -66,7 +66,7 @@ class Tables:
         return frame(problem, name, {"slack": slack} | {key: y[name] for key, y in prices.items() if y})
 
     def _of_label(self, solution: Solution, label: str) -> Any:
-        """The rows or column of a file, or of a PuLP model, by that name."""
+        """The rows or column of a file, or of a PuLP model, by that name; or a Pyomo constraint."""
         import pandas as pd
 
         for owners in (self.problem.variables, self.problem.constraints):
@@ -75,6 +75,9 @@ class Tables:
                 tables = [self.table(solution, name) for name in found]
                 rows = [table[np.array(table.index == label)] for table in tables]
                 return rows[0] if len(rows) == 1 else pd.concat(rows, keys=found)
+        ends = [name for end in ("eq", "le", "ge") if (name := f"{label}_{end}") in self.problem.constraints]
+        if ends:  # ranges, which were split
+            return pd.concat([self.table(solution, name) for name in ends], keys=ends)
         known = listed([*self.problem.variables, *self.problem.constraints], 12)
         raise InputError(f"The problem has no variable or constraint {label!r}; it has {known}.")
 

@@ -75,6 +75,7 @@ def test_pyomo_names_ranges_parameters_and_blocks():
     assert solution.value == pyo.value(m.f) == 13.5
     assert solution.sensitivity["part.rows"].tolist() == [m.dual[m.part.rows[k]] for k in (1, 2)] == [-0.5, 0]
     assert ck.check(m).kkt.holds
+    assert solution.table(m.band)["sensitivity"].tolist() == [m.dual[m.band], 0]
     assert ck.solve(ck.dual(m)).value == pytest.approx(13.5)
     m.x["a"].value = 4
     assert ck.check(m).optimal is False

@@ -12,6 +12,7 @@ from scipy.optimize import linprog
 
 import convexkit as ck
 from convexkit.expressions import walk
+from convexkit.formats.packing import Packing
 
 N = 40
 A = np.random.default_rng(0).normal(size=(N, N)).round(2) * (np.arange(N) % 3 > 0)
@@ -199,3 +200,26 @@ def test_a_list_of_rows_keeps_its_names_in_every_verb(scalars):
     # One multiplier that is given is judged, and not fitted with the rest.
     assert ck.check(problem, solution.primal, {"d3": prices["d3"]}).kkt.holds
     assert ck.check(problem, solution.primal, {"d3": prices["d3"] + 1}).kkt.holds is False
+
+
+def test_a_list_of_short_arrays_is_solved_as_a_few_long_ones():
+    """A regulator, whose value is x₀ᵀPx₀ by Riccati's recursion, and whose first price is 2Px₀."""
+    T, F, G, Q = 60, np.array([[1, 0.1], [0, 1]]), np.array([[0.0], [0.1]]), np.array([[2, 0.5], [0.5, 1]])
+    x = [ck.Variable(f"x{t}", index=["place", "speed"]) for t in range(T + 1)]
+    u = [ck.Variable(f"u{t}", 1, bounds=(None, [np.inf if t % 2 else 50])) for t in range(T)]
+    cost = sum(ck.quad_form(z, Q) for z in x) + sum(ck.sum_squares(z) for z in u)
+    rows = {"start": x[0] == [1, 2]} | {f"step{t}": x[t + 1] == F @ x[t] + G @ u[t] for t in range(T)}
+    P = Q
+    for _ in range(T):
+        P = Q + F.T @ (P - P @ G @ G.T @ P / (1 + G.T @ P @ G)) @ F
+    problem = ck.minimize(cost, rows)
+    assert len(list(walk(*Packing(problem).problem.expressions))) < T
+    solution = ck.solve(problem)
+    assert (solution.status, solution.value) == ("optimal", pytest.approx([1, 2] @ P @ [1, 2]))
+    assert solution.table("start")["sensitivity"].tolist() == pytest.approx(2 * P @ [1, 2])
+    moved = ck.check(problem, solution.primal | {"x60": solution.primal["x60"] + [0, 1]})
+    assert moved.kkt.primal_feasibility.place == "step59[1] (speed)"
+    assert ck.solve(ck.minimize(0, rows | {"slow": x[0] <= [5, 1]})).conflict == (
+        "start[speed]",
+        "slow[speed]",
+    )
