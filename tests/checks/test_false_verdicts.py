@@ -185,3 +185,27 @@ def test_licq(constraints, point, holds):
 def test_a_row_of_zeros_is_no_part_of_a_semidefinite_constraint():
     assert ck.solve(ck.maximize(x, [x * np.diag([1, 0]) >> 0])).status == "unbounded"
     assert ck.solve(ck.maximize(x, [x * np.array([[1, 1], [1, 0]]) >> 0])).status != "unbounded"
+
+
+def test_a_big_m_gives_a_variable_no_leeway():
+    z, b = ck.Variable("z"), ck.Variable("b", boolean=True)
+    assert not ck.check(ck.maximize(b, [x <= 5.5 + 1e6 * (1 - b), x >= 0]), {"x": 6, "b": 1})
+    problem = ck.maximize(z, [x <= 5 + 1e7 * (1 - y), y == 1, z <= 3])
+    assert ck.check(problem, {"x": 5, "y": 1, "z": 3}) and not ck.check(problem, {"x": 10, "y": 1, "z": 3})
+
+
+@pytest.mark.parametrize(
+    ("constraints", "point"),
+    [
+        ([(x - 2020) ** 2 + y**2 <= 1e-4], (2019.99, 0)),
+        ([x**2 + y**2 <= 1e-14], (-1e-7, 0)),
+        ([x >= 1.7e9, x <= 1.7e9 + 3600], (1.7e9, 0)),
+        ([x <= 5 + 1e7 * (1 - y), y <= 1, x <= 3], (3, 1)),
+    ],
+)
+def test_licq_is_not_denied_for_rows_that_only_nearly_bind_or_vanish(constraints, point):
+    assert ck.check(ck.minimize(x + y, constraints), dict(zip("xy", point, strict=True))).licq is not False
+
+
+def test_rounding_hides_no_logarithm_along_a_ray():
+    assert ck.solve(ck.maximize(x, [y >= x + ck.log(x), y <= x + 36])).status != "unbounded"

@@ -126,6 +126,5 @@ def is_far(at: Evaluation, y: np.ndarray, units: Units, tol: float) -> bool:
     if y[L.curved | ~(L.equality | L.inequality)].any() or (y[L.inequality] < 0).any() or at.metrics:
         return False
     slope, _ = at.residual(Double.of(y))
-    return bool(
-        at.lagrangian(Double.of(y)) > tol * np.abs(slope) @ units.leeway + ROUNDING * np.abs(y) @ at.sizes
-    )
+    reach = tol * np.abs(slope) @ np.maximum(units.leeway, units.moves(at))
+    return bool(at.lagrangian(Double.of(y)) > reach + ROUNDING * np.abs(y) @ at.sizes)

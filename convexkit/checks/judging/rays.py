@@ -6,7 +6,7 @@ from convexkit.checks.judging.conditions import row_name
 from convexkit.checks.judging.dual import Bound
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.primal import room
-from convexkit.checks.judging.thresholds import FAR, ROUNDING, STEADY, largest
+from convexkit.checks.judging.thresholds import EPSILON, FAR, REMOVED, ROUNDING, STEADY, largest
 from convexkit.expressions.compensated import Double, finite
 
 
@@ -37,7 +37,9 @@ def fault_of_ray(at: Evaluation, d: Double, sign: int) -> str | None:
         if far.undefined is not None and values[-1] != -np.inf:
             return f"the ray leaves the domain of {far.undefined.brief()}"
         excess = np.where(L.equality, np.abs(far.F), far.F)
-        leaves = (L.equality | L.inequality) & ~(excess <= ROUNDING * far.sizes)
+        # Beside x − y, rounding would hide log x; so only the atoms' own errors are forgiven there.
+        own = np.where(quadratic, np.inf, ROUNDING / EPSILON * far.errors + REMOVED * far.sizes)
+        leaves = (L.equality | L.inequality) & ~(excess <= np.minimum(ROUNDING * far.sizes, own))
         for term in L.semidefinite:
             leaves[L.span[term].start] = room(-L.part(far.F, term), L.part(far.sizes, term)) < -1
         if leaves.any():

@@ -35,6 +35,9 @@ GROWTH = 1e3
 # Where curved constraints touch, floats fix the point, and so their gradients, only to the root of ε.
 TANGENCY = EPSILON**0.5
 
+# LICQ is said to fail only among rows that bind, and gradients that are dependent, to this accuracy.
+SHARP = 1e-12
+
 # A function that is no quadratic is followed along a ray to these multiples of the length of x.
 FAR = 10.0 ** np.array([0, 1, 2, 4, 8, 12, 25, 50, 75])
 

@@ -74,8 +74,8 @@ class Units:
 
     @cached_property
     def leeway(self) -> np.ndarray:
-        """x may lie tol times this from its feasible witness."""
-        return np.abs(self.at.x) + np.maximum(self.variables, self.slight)
+        """x may lie tol times this from its feasible witness. A big M makes a large unit, but excuses nothing."""
+        return np.abs(self.at.x) + self.slight
 
     def atol(self, tol: float) -> float:
         """The gap that is allowed at an optimum of 0, unless the user says."""

@@ -40,10 +40,8 @@ class Constraints:
     def scale(self, state: State) -> np.ndarray:
         others = ~self.start.in_kernel
         # A new factor costs a product with the kernel, so slack variables are left to do the work.
-        return np.append(
-            np.maximum(self.units.moves(self.start), self.units.leeway) * others,
-            self.start.in_kernel.any() and others.sum() <= 2,
-        )
+        reach = np.maximum(self.units.leeway, np.abs(self.start.x))
+        return np.append(reach * others, self.start.in_kernel.any() and others.sum() <= 2)
 
     def relative_scale(self, state: State) -> np.ndarray:
         return np.append(np.abs(state.v.hi[:-1]) * ~self.start.in_kernel, 0.0)
