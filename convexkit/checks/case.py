@@ -188,12 +188,8 @@ class Case:
                 )
             if any_multipliers and self.floor and (self.bound is None or self.floor.sure > self.bound.sure):
                 self.bound = self.floor
-            if (
-                self.gap.is_beaten
-                or self.gap.is_negative(self.floor)
-                or self.gap.closes(self.floor)
-                or not tries
-            ):
+            gap = self.gap if self.feasibility.condition else replace(self.gap, upper=-np.inf)
+            if gap.is_beaten or gap.is_negative(self.floor) or gap.closes(self.floor) or not tries:
                 break
         if (
             self.bound is not None

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexkit.analysis.rows import Term
+from convexkit.atoms import InMetric
 from convexkit.checks.judging.conditions import slopes
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.pricing import Priced, conjugates
@@ -58,10 +59,9 @@ def fit(
         J = at.jacobian(rows)
     except TooLarge:
         return
-    kernels = (
-        node.dims[0] for node in walk(*getattr(L, "conjugates", L).functions) if isinstance(node, Gram)
-    )
-    if not is_affordable(J) or (isinstance(L, Priced) and max(kernels, default=0) > SMALL_KERNEL):
+    priced = (price.atom for price in L.prices) if isinstance(L, Priced) else ()
+    orders = (atom.args[0].size for atom in priced if isinstance(atom, InMetric))  # each needs a dense root
+    if not is_affordable(J) or max(orders, default=0) > SMALL_KERNEL:
         return
     fixed, moves = np.where(free, 0.0, y), units.moves(at)
     sizes = slopes(at, at.vjp(np.abs(y), np.abs), units)
