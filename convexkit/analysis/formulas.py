@@ -30,7 +30,9 @@ from convexkit.expressions.calculus import Z, on_its_domain
 from convexkit.expressions.derivatives import Layout, values_at
 from convexkit.expressions.linear import expand
 from convexkit.expressions.shapes import is_known
+from convexkit.expressions.spectra import spectrum_of
 
+SWAMPED = 1e-10  # of a Hessian's diagonal
 MAX_FORMULAS = 8  # different ones that SymPy is asked about, in one expression
 
 
@@ -101,7 +103,15 @@ def _as_quad_form(quadratic: Expression) -> Expression | None:
         layout.gradient({quadratic: 1.0}, at_zero),
     )
     form = atoms.QuadForm(x, Constant(P.toarray() / 2 if layout.size < 100 else P / 2))
-    return form + (q @ x if q.any() else 0) + float(at_zero[quadratic]) if form.curvature else None
+    if not form.curvature:
+        return None
+    # A term that bends the other way, as −ε‖x‖² beside a heavy penalty, may be lost in the rounding of P.
+    against = {t: 1.0 for t in terms_of(quadratic) if signs.direction(composed(t)) == -form.curvature}
+    if against and 0 in spectrum_of(P, SWAMPED):
+        lost = np.abs(layout.hessian(against, values_at(against, layout.unpack(0 * q))).diagonal())
+        if ((lost > 0) & (lost < SWAMPED * np.abs(P.diagonal()))).any():
+            return None
+    return form + (q @ x if q.any() else 0) + float(at_zero[quadratic])
 
 
 def _core(term: Expression) -> Expression | None:

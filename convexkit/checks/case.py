@@ -56,7 +56,7 @@ class Case:
         self.y, stationary = self.search.stationary(self.y, self.missing)
         signs = conditions.dual_feasibility(at, self.y, units, tol)
         slackness = conditions.complementary_slackness(at, self.y, units, tol)
-        if stationary.holds is None and self.missing.any():
+        if stationary.scaled is None and self.missing.any():
             slackness = UNKNOWN
             self.notes.append(
                 "No multipliers could be fitted, as happens when the problem is large; give them."
@@ -132,7 +132,10 @@ class Case:
     def _take_rival(self, rival: Evaluation, y: np.ndarray) -> None:
         if self.sign * rival.F[0] < self.gap.best:
             for witness in islice(points.feasible_points(rival, self.units), 3):
-                self.gap = replace(self.gap, best=min(self.gap.best, self._value(witness, y)))
+                gap = replace(self.gap, best=min(self.gap.best, self._value(witness, y)))
+                if gap.is_beaten and not primal.is_inside(witness):
+                    continue
+                self.gap = gap
                 if self.gap.is_beaten or (
                     primal.doubt(witness, y) <= self._budget / 100 and not self._may_reach_zero
                 ):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import convexkit as ck
+from convexkit.analysis.curvature import convexity
 
 x, y = ck.Variable("x"), ck.Variable("y")
 u, v = ck.Variable("u", 2), ck.Variable("v", 2)
@@ -209,3 +210,36 @@ def test_licq_is_not_denied_for_rows_that_only_nearly_bind_or_vanish(constraints
 
 def test_rounding_hides_no_logarithm_along_a_ray():
     assert ck.solve(ck.maximize(x, [y >= x + ck.log(x), y <= x + 36])).status != "unbounded"
+
+
+@pytest.mark.parametrize(("n", "penalty", "c"), [(100, 1e9, 1e-4), (20, 1e10, 1e-4), (5, 1e12, 1e-3)])
+def test_a_heavy_penalty_hides_no_concave_term(n, penalty, c):
+    w = ck.Variable("w", n)  # a corner of the simplex is n times better than its centre
+    problem = ck.minimize(penalty * (ck.sum(w) - 1) ** 2 - c * ck.sum_squares(w), [w >= 0, w <= 1])
+    assert not ck.check(problem, {"w": np.full(n, 1 / n)})
+
+
+def test_loose_bounds_make_no_point_stationary():
+    assert not ck.check(ck.minimize(x**4 - x**2, [x <= 1e7, x >= -1e7]), {"x": 3}).kkt
+    problem = ck.minimize(x**2 + y**2 + 1, {"a": x <= 1e7, "b": y <= 1e7, "e": x == y})
+    report = ck.check(problem, {"x": 0, "y": 0}, {"a": 0, "b": 0, "e": 5})
+    assert not (report.kkt or report.saddle_point) and report.dual_value == pytest.approx(1 - 25 / 2)
+
+
+@pytest.mark.parametrize("offset", [0, 5e6, 1.7e9])
+def test_an_offset_makes_no_multiplier_look_large(offset):
+    problem = ck.maximize(y, {"a": (x - offset) ** 2 + y**2 <= 25, "b": x >= offset + 3})
+    report = ck.check(problem, {"x": offset + 3, "y": 4}, {"a": 1 / 8, "b": 3 / 4})
+    assert report.kkt and report.has_multipliers and report.saddle_point
+
+
+@pytest.mark.parametrize("radius", [50, 1e3, 1e6])
+def test_the_only_feasible_point_is_not_beaten(radius):
+    problem = ck.minimize(y + 1, [(x - radius) ** 2 + y**2 <= radius**2, x <= 0])
+    assert ck.check(problem, {"x": 0, "y": 0}).optimal is not False
+
+
+def test_a_heavy_penalty_makes_no_problem_convex():
+    problem = ck.minimize(1e12 * (x + y - 1) ** 2 - 1e-4 * (x**2 + y**2), [x >= 0, y >= 0])
+    assert convexity(problem)[0] is not True
+    assert convexity(ck.minimize(ck.sum_squares(v) - ck.sum(v) ** 2 / 2 + 1e12 * x**2))[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from convexkit.analysis.rows import Rows
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.pricing import Priced
 from convexkit.checks.judging.primal import violation
-from convexkit.checks.judging.thresholds import GROWTH, ROUNDING, TANGENCY, largest, ratio
+from convexkit.checks.judging.thresholds import GROWTH, LARGEST_UNIT, ROUNDING, TANGENCY, largest, ratio
 from convexkit.checks.judging.units import Units
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.cones import SEMIDEFINITE
@@ -49,14 +50,20 @@ def stationarity(at: Evaluation, y: np.ndarray, units: Units, tol: float) -> Con
     at.through_kernels(r, terms, tol)
     beyond = np.maximum(np.abs(r) - ROUNDING * (terms + at.response(y)), 0)  # what rounding x cannot explain
     scaled = ratio(beyond, terms)
+    natural = scaled
     if largest(scaled) > tol:
-        scaled = ratio(beyond, slopes(at, terms, units))
+        scaled, natural = (ratio(beyond, slopes(at, terms, u)) for u in (units.modest, units))
     if (bent := np.abs(y) * L.bent).any():
-        own = GROWTH * max(objective_size(units, tol), units.objective) / units.moves(at)
-        scaled = np.maximum(scaled, ratio(beyond + TANGENCY * at.vjp(bent, np.abs), own) * ~at.in_kernel)
+        pull = at.vjp(bent, np.abs)
+        radius = np.maximum(ratio(bent @ np.where(L.curved, at.curves, at.sizes), pull), LARGEST_UNIT)
+        own = GROWTH * max(objective_size(units, tol), units.objective) / np.minimum(units.moves(at), radius)
+        growth = ratio(beyond + TANGENCY * pull, own) * ~at.in_kernel
+        scaled, natural = np.maximum(scaled, growth), np.maximum(natural, growth)
     # A priced atom's variable is reported as the user's variable that is furthest from stationary.
     n = units.variables.size if isinstance(L, Priced) else r.size
     condition = worst(r, scaled, tol, lambda j: column_name(L, j if j < n else int(np.argmax(scaled[:n]))))
+    if not condition and largest(natural) <= tol:  # a change of units never reverses a verdict
+        condition = replace(condition, holds=None)
     if not y[L.hidden].any():
         return condition
     cost = _conjugate(L, y, tol) - at.lagrangian(Double.of(y * L.hidden))

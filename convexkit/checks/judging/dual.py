@@ -58,6 +58,7 @@ def bound(at: Evaluation, y: Double, units: Units) -> Bound | None:
     error = (
         np.abs(r) @ moves + np.abs(y.hi) @ (at.errors + ROUNDING * coned * np.abs(finite(at.F))) + taken[1]
     )
+    error += _sag(at, y.hi, units)
     stated = ~L.hidden & (np.arange(L.size) > 0)
     size = np.abs(y.hi[stated]) @ at.sizes[stated]
     return Bound(at.lagrangian(y) - taken[0], float(error), float(size), y.hi[~L.hidden])
@@ -101,6 +102,18 @@ def is_convex(at: Evaluation, y: np.ndarray) -> bool | None:
         return None if at.metrics else spectrum_of(at.hessian(y)) <= signs.NONNEG
     except TooLarge:
         return None
+
+
+def _sag(at: Evaluation, y: np.ndarray, units: Units) -> float:
+    """How far L may fall over a move, if a concave term is lost in the rounding of a singular Hessian."""
+    curved = [term for term in at.L.terms if not term.function.is_affine]
+    if all(_bends_up(term, at.L.part(y, term)) for term in curved):
+        return 0.0
+    H = at.hessian(y)
+    rounding = ROUNDING * np.diff(H.indptr).max(initial=0)
+    used = np.flatnonzero(H.diagonal())
+    definite = not used.size or spectrum_of(H[used][:, used], 2 * rounding) == signs.POSITIVE
+    return 0.0 if definite else float(rounding * np.abs(H.diagonal()) @ units.moves(at) ** 2)
 
 
 def by_roots(at: Evaluation, y: np.ndarray) -> Bound | None:

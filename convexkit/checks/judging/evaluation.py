@@ -95,6 +95,11 @@ class Evaluation(Tape):
         return finite(self.stacked(self.sizes_by_node | data))
 
     @cached_property
+    def curves(self) -> np.ndarray:
+        """The size of each row's atoms, which no offset in x changes."""
+        return finite(self.stacked(self.push(np.zeros(self.x.size), np.abs, self._own)))
+
+    @cached_property
     def errors(self) -> np.ndarray:
         """How far F may be from its true value: each atom but a square is worked out in floats."""
 

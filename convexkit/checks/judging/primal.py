@@ -65,6 +65,11 @@ def is_feasible(at: Evaluation, units: Units | None = None) -> bool:
     )
 
 
+def is_inside(at: Evaluation) -> bool:
+    """Whether the curved inequalities surely hold. Where two touch, rounding would be worth its own root."""
+    return bool((at.F + at.errors <= 0)[at.L.curved & at.L.inequality].all())
+
+
 def is_strict(at: Evaluation, rows: np.ndarray) -> bool:
     """Whether these inequalities hold by more than rounding."""
     L = at.L

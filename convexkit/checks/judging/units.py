@@ -49,6 +49,13 @@ class Units:
             sizes = {part: size for part, size in at.push(unit, np.abs).items() if part in sizes}
         return np.where((unit > 0) & ~at.in_kernel, unit, 1.0)
 
+    @cached_property
+    def modest(self) -> Units:
+        """The same with no unit far above its variable, as those are that only a loose bound sets."""
+        capped = Units(self.at)
+        capped.variables = np.minimum(self.variables, np.abs(self.at.x) + LARGEST_UNIT)
+        return self if np.array_equal(capped.variables, self.variables) else capped
+
     def moves(self, at: Evaluation) -> np.ndarray:
         """|x| plus its unit, against which a move of x is measured. A priced atom's variable has no unit."""
         return np.abs(at.x) + np.pad(self.variables, (0, at.x.size - self.variables.size))
@@ -74,8 +81,15 @@ class Units:
 
     @cached_property
     def leeway(self) -> np.ndarray:
-        """x may lie tol times this from its feasible witness. A big M makes a large unit, but excuses nothing."""
-        return np.abs(self.at.x) + self.slight
+        """x may lie tol times this from its feasible witness.
+
+        A big M makes a large unit, so a unit counts only up to the values that x has in the same rows.
+        """
+        at, near = self.at, np.abs(self.at.x)
+        rows = at.L.equality | at.L.inequality | at.L.bent
+        for _ in range(2 * bool((self.variables > LARGEST_UNIT).any())):
+            near = near + at.vjp(rows * at.jvp(near, pattern), pattern)
+        return np.abs(at.x) + np.maximum(np.minimum(self.variables, near), self.slight)
 
     def atol(self, tol: float) -> float:
         """The gap that is allowed at an optimum of 0, unless the user says."""

@@ -214,8 +214,8 @@ class Multipliers:
         """Whether the gradient of L is within 10·tol of its largest terms, or of the objective's unit."""
         y = absorbed(at, y, at.L.hidden)
         r, terms = at.residual(Double.of(y))
-        moves = self.units.moves(at)
-        by_move = largest(r * moves) <= 10 * self.tol * max(largest(terms * moves), self.units.objective)
+        moves = (units := self.units.modest).moves(at)
+        by_move = largest(r * moves) <= 10 * self.tol * max(largest(terms * moves), units.objective)
         return bool((by_move and at.x.size == self.at.x.size) or largest(r) <= 10 * self.tol * largest(terms))
 
     def _descended(self, y: np.ndarray) -> Evaluation:

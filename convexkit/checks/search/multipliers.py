@@ -54,7 +54,7 @@ class Stationarity:
         self.curved = bool(C.curved[1:].any()) or (
             self.roams and (L.curved[1:].any() or at.roots[0].degree > 2)
         )
-        self.first = self.at(Double.of(y).joined(at.point))
+        self.first = self.at(Double.of(y * np.isfinite(at.F)).joined(at.point))
 
     def at(self, v: Double) -> State:
         L, m = self.start.L, self.m

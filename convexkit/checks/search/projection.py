@@ -22,7 +22,7 @@ from convexkit.checks.search.steps import Solver, is_affordable, least_squares, 
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.derivatives import TooLarge
 
-STEPS = 12
+STEPS = 16
 SNAP = 1e-11  # an entry that is this small beside the step that made it is the step's error
 
 
@@ -131,7 +131,8 @@ def _newton(system: System, state: State, relative: bool, margin: bool = True) -
             size = step.size(c)
             # A row that shrinks with its own terms, as x² ≤ 0 does, gets no nearer to holding.
             now = error(system, state)
-            patience -= (size >= 0.5 * last or now >= 0.9 * before > 1e-9) * (1 if grown else 2)
+            stalled = now >= 0.9 * before > 1e-9 and (system.curved or not grown)
+            patience -= (size >= 0.5 * last or stalled) * (1 if grown else 2)
             if patience < 0 or (size >= 0.5 * last and not (grown or (violated & inside).any())):
                 return
             before = now
