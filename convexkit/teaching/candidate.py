@@ -75,7 +75,7 @@ class Candidate:
     def at(self, point: Point) -> Value:
         nowhere = -self.direction * inf
         for c in self.constraints:
-            if self.is_closed(c.function) and not _holds(c, point):
+            if self.is_closed(c.function) and not holds(c, point):
                 return Value(nowhere, broken=c)
         if self.function is not None:
             value = self.function(point)
@@ -117,21 +117,21 @@ class Candidate:
         aims = [(scale, rng.normal(sign, size=layout.size)) for scale, sign in product(scales, (1, -1))]
         for scale, direction in [*aims, (1, np.zeros(layout.size))]:
             target = layout.unpack(scale * direction)
-            if all(_holds(c, target) for c in domain):
+            if all(holds(c, target) for c in domain):
                 yield target
                 continue
             distance = Add(*(SumSquares(v - target[v.name]) / scale for v in variables), as_expression(0))
             found = first_answer(_problem("minimize", distance, domain))
             if found is not None and found.primal is None:
                 return
-            if found is not None and found.primal and all(_holds(c, found.primal) for c in domain):
+            if found is not None and found.primal and all(holds(c, found.primal) for c in domain):
                 yield found.primal
 
     def _given(self, point: Point) -> Problem:
         fixed: dict[Expression, Expression] = {
             v: as_expression(point[name]) for name, v in self.shared.items()
         }
-        left = [replaced(c, fixed) for c in self.constraints if not self.is_closed(c.function)]
+        left = [c.substituted(fixed) for c in self.constraints if not self.is_closed(c.function)]
         return _problem(self.sense, substitute(self.objective, fixed), left)
 
 
@@ -143,15 +143,11 @@ def candidate(
         problem.variables[name]: value for name, value in new.items() if name in problem.variables
     }
     signs = [value >= 0 for v, value in swaps.items() if v.nonneg and value.degree]
-    constraints = [replaced(c, swaps) for c in problem.constraints.values()]
+    constraints = [c.substituted(swaps) for c in problem.constraints.values()]
     data = (node.value for node in walk(*primal.expressions) if node.is_constant and not node.args)
     largest = max((np.nan_to_num(abs(stored(value)), posinf=0).max(initial=0) for value in data), default=0)
     objective = substitute(problem.objective, swaps)
     return Candidate(primal.direction, problem.sense, objective, (*constraints, *signs), shared, largest)
-
-
-def replaced(c: Constraint, swaps: Mapping[Expression, Expression]) -> Constraint:
-    return c.substituted(swaps)
 
 
 def _problem(sense: str, objective: Expression, constraints: list[Constraint]) -> Problem:
@@ -163,7 +159,7 @@ def _tape(f: Expression, point: Point) -> Evaluation:
     return Evaluation(L, L.layout.pack(point))
 
 
-def _holds(c: Constraint, point: Point) -> bool:
+def holds(c: Constraint, point: Point) -> bool:
     tape = _tape(c.function, point)
     excess = c.cone.excess(tape.F.reshape(c.function.dims))
     return bool(np.all(excess <= TOL * tape.sizes.max(initial=0) + 1e-10))

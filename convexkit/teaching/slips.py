@@ -28,7 +28,8 @@ from convexkit.expressions.notation import symbol
 from convexkit.problem import Statement
 from convexkit.results import Point
 from convexkit.results.sheet import number
-from convexkit.teaching.candidate import Candidate, Value, replaced
+from convexkit.teaching.blocks import listed
+from convexkit.teaching.candidate import Candidate, Value, holds
 
 SHORT = 30  # entries of the multipliers, up to which coefficients are compared one by one
 
@@ -141,7 +142,7 @@ def _conventions(mine: Candidate) -> Iterator[Repair]:
     free = [v for v in mine.shared.values() if v.key not in bounded]
     for group in [[v] for v in free] + [free] * (len(free) > 1):
         swaps: dict[Expression, Expression] = {v: -v for v in group}
-        flipped = tuple(replaced(c, swaps) for c in mine.constraints)
+        flipped = tuple(c.substituted(swaps) for c in mine.constraints)
         advice = (
             f"The sign of {', '.join(symbol(v.name, False) for v in group)} is reversed throughout. That "
             "is right, with the same optimal value, if you price a == b as b − a; here it is priced as a − b."
@@ -165,6 +166,12 @@ def _objective(mine: Candidate, at: Difference) -> Iterator[Repair]:
                 if abs(factor) < 1e-6
                 else _scaled(name, 1 / factor)
             )
+            scale, *rest = term.args if isinstance(term, Multiply) else (Number(1), term)
+            plain = isinstance(scale, Number) and len(rest) == 1 and rest[0].degree and not rest[0].args
+            if plain and slip.kind == "factor" and factor not in factors:
+                found, wanted = (_neat(float(scale.value) * k) for k in (1, factor))
+                advice = f"In your objective, the coefficient of {rest[0]} should be {wanted}, not {found}."
+                slip = Slip("wrong coefficient", advice)
             yield slip, replace(mine, objective=rescale(factor))
 
 
@@ -238,6 +245,9 @@ def _constraints(ours: Candidate, mine: Candidate) -> Iterator[Repair]:
     needed = [c for c in ours.constraints if ours.is_closed(c.function)] if mine.has_domain else []
     for c in needed:
         yield Slip("missing constraint", f"The constraint {c} is missing."), swapped(len(mine.constraints), c)
+    if len(lacking := [c for c in needed if not all(holds(c, point) for point, _ in mine.samples)]) > 1:
+        advice = f"The constraints {listed([*map(str, lacking)])} are missing."
+        yield Slip("missing constraint", advice), swapped(len(mine.constraints), *lacking)
     for k, c in enumerate(mine.constraints):
         for other in needed:
             yield Slip("wrong constraint", f"Your constraint {c} should be {other}."), swapped(k, other)

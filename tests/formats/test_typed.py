@@ -54,6 +54,7 @@ def test_the_slide():
         "min x^2 + y s.t. x + y = 1, x >= 0, x <= 1",
         "Minimise: x² + y\r\nSubject to:\r\n\t1 = x + y;\r\n\t0 ≤ x ≤ 1.\r\n",
         "\ufeffmin_{x,y}\u00a0x^2 + y such that x + y == 1 and 0 \\le x \\leq 1",
+        "min f(x, y) = x^2 + y s.t. h(x, y) = x + y = 1, g(x) = x >= 0, x <= 1",
         "minimize\n  z = x^2 + y\nover x, y\nst\n  x + y = 1   (1)\n\n  0 <= x <= 1   (2)",
     ],
 )
@@ -67,6 +68,12 @@ def test_names():
     assert list(problem.variables) == ["wheat", "x1", "x2"]
     assert list(problem.constraints) == ["land_1", "land_2", "lambda_1", "lambda_2", "cap"]
     assert list(ck.parse("min px x + x s.t. x >= e, e >= 0 given px").variables) == ["x", "e"]
+
+
+def test_an_entry_is_a_name():
+    problem = ck.parse("min x[1]^2 + 3x[2] s.t. x1 >= x_2, x[1] ∈ ℤ, x[2] in {0, 1}")
+    assert problem.objective.evaluate({"x_1": 3, "x_2": 1}) == 12
+    assert [(v.integer, v.boolean) for v in problem.variables.values()] == [(True, False), (True, True)]
 
 
 def test_numbers_and_whole_variables():
@@ -87,6 +94,7 @@ def test_numbers_and_whole_variables():
         ("min x s.t. x <= 1 @000", "expected an operator"),
         ("min x s.t. x @< 1", "may be strict"),
         ("min @tan(x)", "no function"),
+        ("min @x(1)^2", "an entry or a product"),
         ("min x/2@y", "above or below"),
         ("min x^1@/2", "exponent in brackets"),
         ("min @bx s.t. x >= 0", "one name or several"),

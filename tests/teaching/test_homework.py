@@ -131,6 +131,7 @@ def test_homework_as_students_write_it(problem, mine):
     ("edits", "words"),
     [
         ({"y1 + 3y3": "y1 + 4y3"}, "coefficient of y₃ should be 3, not 4"),
+        ({"12y2": "11y2"}, "coefficient of y₂ should be 12, not 11"),
         ({">= 5": ">= 7"}, "constant should be 5, not 7"),
         ({"2y2 + 2y3": "2y2 + y3", "y1 + 3y3": "y1 + 2y3"}, "coefficient of y₃ should be 3, not 2"),
     ],
@@ -142,6 +143,11 @@ def test_a_wrong_coefficient_is_called_that(edits, words):
     verdict = ck.compare_duals(PLANT, mine)
     assert verdict.slip == "wrong coefficient" and words in verdict.reason
     assert verdict.point["lambda_1"].shape == (3,)
+
+
+def test_forgotten_signs_are_missed_together():
+    verdict = ck.compare_duals(TYPED, ANSWER.removesuffix(", y1, y2, y3 >= 0"))
+    assert (verdict.correct, verdict.slip) == (False, "missing constraint")
 
 
 def test_default_names_do_not_clash():

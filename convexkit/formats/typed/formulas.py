@@ -33,8 +33,8 @@ _OF_SEVERAL = {"max": atoms.Maximum, "min": atoms.Minimum}
 
 
 def spelling(text: str) -> str:
-    """x₁ as x1, and x_{1} as x_1."""
-    return re.sub("[{}]", "", digits(text))
+    """x₁ as x1, and x_{1} or x[1] as x_1."""
+    return re.sub(r"[{}\]]", "", digits(text)).replace("[", "_")
 
 
 def look(name: str) -> str:
@@ -151,6 +151,9 @@ class Formulas:
             raise Misread(part.at, f"this may be inside {last.args[0].text} or not; use brackets")
         if last.kind == "name" and part.kind in ("brackets", "power") and len(self.factors(last)) == 1:
             called = (part if part.kind == "brackets" else part.args[0]).kind == "brackets"
+            inside = (part if part.kind == "brackets" else part.args[0]).args
+            if called and inside[0].kind == "number":
+                raise Misread(last.at, "this may be an entry or a product; write x1 or x[1], or use *")
             if called and len(look(last.text)) > 2 and look(last.text) not in self.declared:
                 raise Misread(
                     last.at,

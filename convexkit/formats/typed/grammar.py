@@ -16,11 +16,12 @@ FUNCTIONS = ("sqrt", "log", "ln", "exp", "abs", "max", "min", "sin", "cos")
 
 _RAISED, _FRACTIONS = "⁰¹²³⁴⁵⁶⁷⁸⁹", "½⅓⅔¼¾"
 _LETTER = rf"[^\W\d_{_RAISED}{_FRACTIONS}\u02b0-\u02ff\u1d2c-\u1d61\u1d9b-\u1dbf]"
-_NAME = rf"{_LETTER}(?:{_LETTER}|[0-9]|_\{{\w+\}}|_)*"
+_NAME = rf"{_LETTER}(?:{_LETTER}|[0-9]|_\{{\w+\}}|\[[0-9]+\]|_)*"
 _END = r"(?![^\W\d])"
 _SENSE = rf"(?i:(?:min|max)(?:imi[sz]e|\.)?){_END}|(?i:min|max)(?=_)"
 _SUBJECT_TO = rf"(?i:subject\s+to|such\s+that|s\.\s?t\.?|s/t|st){_END}|(?i:s\.t\.)"
-_WORDS = rf"(?i:given|and|over|where|integers?|binary){_END}"
+_WORDS = rf"(?i:given|and|over|where|in|integers?|binary){_END}"
+_IN = "(?:∈|in) *"
 _SAME = str.maketrans("−–×·⋅∗⩽≦⩾≧\n", "--****≤≤≥≥;")
 _RELATIONS = {"≤": "<=", "≥": ">=", "=": "==", r"\le": "<=", r"\leq": "<=", r"\ge": ">=", r"\geq": ">="}
 
@@ -136,10 +137,11 @@ def _grammar() -> dict[str, Any]:
 
     relation = _token("relation", r"<=|>=|==|[≤≥=<>]|\\[lg]eq?")
     label = _token("label", rf"{_NAME}(?= *:)") + _skip(":")
-    whole = _token("whole", rf"(?i:integers?|binary){_END}")
-    item = _group(
-        "item", pp.Opt(label) + formula + (relation - formula)[...] + pp.Opt(whole) + pp.Opt(remark)
-    )
+    whole = _token("whole", rf"(?i:integers?){_END}|{_IN}[Zℤ]{_END}")
+    binary = _token("binary", rf"(?i:binary){_END}|{_IN}\{{ *0 *, *1 *\}}")
+    defined = _skip(rf"{_NAME}\( *{_NAME}(?: *, *{_NAME})* *\) *=(?!=)(?=[^,;]*[<>=≤≥])")  # g(x) = … ≤ 0
+    chain = pp.Opt(defined) + formula + (relation - formula)[...]
+    item = _group("item", pp.Opt(label) + chain + pp.Opt(whole | binary) + pp.Opt(remark))
     gap = _skip(rf"(?:[ ,;]|(?i:and){_END})*")
     parted = _token("break", rf"(?:[,;]|(?i:and){_END})(?:[ ,;]|(?i:and){_END})*")
     items = pp.Opt(_skip(":")) + gap + item + (parted + item)[...] + gap

@@ -16,6 +16,7 @@ from convexkit.formats.typed.formulas import Formulas, at, look, spelling
 from convexkit.formats.typed.grammar import Misread, Node, is_problem, tree
 from convexkit.problem import Problem, maximize, minimize
 
+_WHOLE = {"whole": "integer", "binary": "boolean"}
 _MIRRORED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<", "==": "=="}
 
 
@@ -123,8 +124,8 @@ def _relations(nodes: tuple[Node, ...], bare: bool = False) -> Iterator[Relation
         label = next(
             (part for part in item.args if part.kind == "label" and not part.text[1:-1].isdigit()), None
         )
-        chain = [part for part in item.args if part.kind not in ("label", "whole")]
-        words = [part for part in item.args if part.kind == "whole"]
+        chain = [part for part in item.args if part.kind not in ("label", *_WHOLE)]
+        words = [part for part in item.args if part.kind in _WHOLE]
         if len(chain) == 1 and not words:
             if chain[0].kind != "name" or label:
                 raise Misread(item.at, "this is no constraint; expected <=, >= or = in it")
@@ -164,7 +165,7 @@ def _has_names(node: Node) -> bool:
 def _declare_parameters(formulas: Formulas, data: list[Relation]) -> None:
     facts: dict[str, dict[str, float]] = defaultdict(dict)
     for left, op, right, label in data:
-        if left.kind != "name" or label or op.kind == "whole" or (right is not None and _has_names(right)):
+        if left.kind != "name" or label or op.kind in _WHOLE or (right is not None and _has_names(right)):
             raise Misread(
                 left.at,
                 "after `given`, a name is compared only with numbers, as in p > 0, 0 < a < 1 or m = 10; "
@@ -205,7 +206,7 @@ def _declare_variables(formulas: Formulas, stated: list[Relation]) -> list[Relat
             and len(formulas.factors(left)) == 1
             and look(left.text) not in formulas.leaves
         )
-        if op.kind == "whole" and not lone:
+        if op.kind in _WHOLE and not lone:
             raise Misread(op.at, f"only a variable can be {op.text}")
         if right is not None and not (
             lone and op.text == ">" and right.kind == "number" and not formulas.formula(right).evaluate()
@@ -213,7 +214,7 @@ def _declare_variables(formulas: Formulas, stated: list[Relation]) -> list[Relat
             raise Misread(op.at, "only x > 0, on a lone variable, may be strict; write <= or >=")
         if label:
             raise Misread(label.at, "a domain has no multiplier to name; write >= for a constraint")
-        word = "positive" if right is not None else "boolean" if op.text.lower() == "binary" else "integer"
+        word = "positive" if right is not None else _WHOLE[op.kind]
         domains[look(left.text)][word] = True
     formulas.leaves |= {name: Variable(formulas.spellings[name], **words) for name, words in domains.items()}
     return constraints
