@@ -142,6 +142,9 @@ def verify(
 @app.command()
 def explain(
     problem: Problem,
+    relax: Annotated[
+        list[str] | None, Option(metavar="NAME", help="With integers, price only this constraint.")
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Also write it: .tex, .json, .txt, or else HTML.")
     ] = None,

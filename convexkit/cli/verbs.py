@@ -87,9 +87,9 @@ def verify(note: Note, *, problem: str, certificate: Path) -> Outcome:
         return _bounds(ck.verify(load_problem(problem, note), certificate))
 
 
-def explain(note: Note, *, problem: str, out: Path | None) -> Outcome:
+def explain(note: Note, *, problem: str, relax: list[str] | None, out: Path | None) -> Outcome:
     with working(f"Explaining {problem}"):
-        story = ck.explain(load_problem(problem, note))
+        story = ck.explain(load_problem(problem, note), relax=relax or None)
         if out:
             story.save(out)
     settled = story.solution is None or story.proved or story.solution.status in _SETTLED
