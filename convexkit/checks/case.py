@@ -36,7 +36,7 @@ class Case:
         self.problem, self.tol, self.sign, self.notes = problem, tol, problem.direction, list[str]()
         self.L = L = Rows.of(problem)
         written = Evaluation(L, L.layout.pack(point))
-        self.at = at = points.into_domain(written, Units(written), tol)
+        self.at = at = points.into_domain(written, Units(written).modest, tol)
         if at is not written:
             self.notes.append("x was outside a domain by no more than noise, and was moved into it.")
         self.units, self.y = Units(at), L.pack(self.sign, given)

@@ -6,7 +6,8 @@ import numpy as np
 
 from convexkit.analysis.rows import Rows
 from convexkit.checks.judging.evaluation import Evaluation
-from convexkit.checks.judging.primal import scaled_violation
+from convexkit.checks.judging.primal import is_feasible, scaled_violation
+from convexkit.checks.judging.thresholds import SHARP
 from convexkit.checks.judging.units import Units
 from convexkit.derivation.casework.products import approximate
 from convexkit.duals.dual_problem import dual
@@ -31,8 +32,10 @@ def global_optimum(problem: Problem) -> float | None:
     if (choices := _choices(L, tape)) is not None:
         plain, units = L.tape(tape.x), Units(tape)
         for x in sorted(map(np.array, product(*choices)), key=lambda x: problem.direction * plain.at(x).F[0]):
-            if scaled_violation(at := tape.at(x), units).max() <= 1e-9:
+            if is_feasible(at := tape.at(x)):
                 return float(at.F[0])
+            if scaled_violation(at, units).max() <= SHARP:  # the roots' own errors may be to blame
+                return None
         return problem.direction * np.inf
     # With no constraint priced, g is the optimum itself, which for one scalar is found by roots.
     if L.layout.size == 1 and all(f.degree < np.inf for f in problem.expressions):

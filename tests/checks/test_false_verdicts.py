@@ -243,3 +243,7 @@ def test_a_heavy_penalty_makes_no_problem_convex():
     problem = ck.minimize(1e12 * (x + y - 1) ** 2 - 1e-4 * (x**2 + y**2), [x >= 0, y >= 0])
     assert convexity(problem)[0] is not True
     assert convexity(ck.minimize(ck.sum_squares(v) - ck.sum(v) ** 2 / 2 + 1e12 * x**2))[0]
+
+
+def test_a_loose_bound_lets_no_point_into_a_domain():
+    assert ck.check(ck.minimize(x**1.5 + 1, [x <= 1e9]), {"x": -1}).optimal is False

@@ -35,7 +35,7 @@ GROWTH = 1e3
 # Where curved constraints touch, floats fix the point, and so their gradients, only to the root of ε.
 TANGENCY = EPSILON**0.5
 
-# LICQ is said to fail only among rows that bind, and gradients that are dependent, to this accuracy.
+# What rounding may grow to. LICQ is said to fail only if rows bind, and gradients depend, this closely.
 SHARP = 1e-12
 
 # A function that is no quadratic is followed along a ray to these multiples of the length of x.

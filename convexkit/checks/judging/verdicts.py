@@ -92,10 +92,8 @@ class Evidence:
             return Verdict(None, f"the infimum of the Lagrangian was not established{why}")
         if gap.closes(bound):
             if gap.is_absolute(bound):
-                return Verdict(
-                    True,
-                    f"x is feasible, the optimum is 0, and the absolute gap is within atol, {gap.atol:.2g}",
-                )
+                within = f"the absolute gap is within atol, {gap.atol:.2g}"
+                return Verdict(True, f"x is feasible, the optimum is next to 0, and {within}")
             return Verdict(True, f"x is feasible and the relative gap is within {gap.tol:g}")
         if np.isinf(bound.value):
             return Verdict(None, f"the multipliers are off the domain of g, and so give no bound{why}")

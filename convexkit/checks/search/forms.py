@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from convexkit.analysis.curvature import convexity
 from convexkit.analysis.recognition import recognise
 from convexkit.analysis.rows import Rows, Term
-from convexkit.atoms import InMetric, Log
+from convexkit.atoms import InMetric, Log, LogDet
 from convexkit.backends.answer import Answer, Named
 from convexkit.backends.settings import Settings
 from convexkit.checks.judging.evaluation import Evaluation
@@ -71,7 +71,11 @@ class _Form:
         parts = _affine_parts(roots)
         x = np.zeros(self.layout.size) if near is None else self.layout.pack(near)
         units = Units(Evaluation(stated, x))
-        scale = _power_of_two(np.maximum(np.abs(x), units.variables))
+        scale = np.maximum(np.abs(x), units.variables)
+        for v, places in self.layout.places.items():
+            if v.symmetric and (root := np.abs(x[places].diagonal()) ** 0.5).all():
+                scale[places] = np.outer(root, root)  # which bounds a semidefinite matrix
+        scale = _power_of_two(scale)
         L = Rows([Term("", f) for f in [*parts, *roots]], stated.variables)
         self.there = Evaluation(L, x)
         self.trusted = near is not None
@@ -142,6 +146,10 @@ class _Form:
                 if isinstance(node, Log)
                 else size ** float(node.homogeneous or 0) * inner
             )
+        elif isinstance(node, LogDet) and self.trusted:  # log det Z = log det (Z/ddᵀ) + 2Σ log d
+            diagonal = np.abs(finite(self.there.values[node.args[0]].diagonal()))
+            d = _power_of_two(np.where(diagonal > 0, diagonal, 1.0) ** 0.5)
+            found = LogDet(self._rewritten(node.args[0], np.outer(d, d))) + 2 * np.log(d).sum()
         else:
             found = node.rebuild([self._rewritten(arg) for arg in node.args])
         return found if np.all(by == 1) else found * (1 / by)
