@@ -261,10 +261,18 @@ def test_a_file_that_is_one_column_off_is_refused(train, read, notes):
     encoding = train("1,2.5,0\n3,4.5,1\n").encoding
     with pytest.raises(InputError, match=r"column 1 is '1', but it holds '101'.*an identifier and then"):
         later("101,1,2.5\n102,3,4.5\n", encoding)
+    with pytest.raises(InputError, match="an identifier and then"):
+        later("2,1,2.5\n2,3,4.5\n2,2,3.5\n", encoding)
+    assert later("1.5,70,0\n2.5,80,1\n", encoding).shape == (2, 2) and "unlike training in '2'" in notes[-1]
     for label in ("0", "?", "9"):  # a class, or a placeholder
         assert_array_equal(later(f"1,2.5,{label}\n3,4.5,{label}\n2,3.5,{label}", encoding)[:, 0], [1, 3, 2])
     with pytest.raises(InputError, match="without the columns that training left out"):
         later("2.5,red,0\n", train("7,2.5,red,0\n8,4.5,blue,1\n", drop=["1"]).encoding)
+
+
+def test_inches_in_a_name_are_text(train):
+    sample = train('part\tx\ty\n4" pipe\t1\ta\n6" pipe\t2\tb\n4" pipe\t3\ta\n')
+    assert sample.encoding.features[0].categories == ['4" pipe', '6" pipe']
 
 
 def test_a_first_row_of_words_is_not_lost_as_a_header(train, read, notes):

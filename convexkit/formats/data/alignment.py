@@ -73,6 +73,8 @@ def _by_position(table: Table, columns: Columns, classes: Collection[str], note:
                     f"file seems to hold {layout}; give it the training file's columns, "
                     "with or without the label"
                 )
+        if strange := [names[j] for j in misfits if names[j] != columns.label]:
+            note(f"{table.source}: read by position, though unlike training in {listing(strange)}")
     if names is unlabelled and len(unlabelled) > len(used):
         note(f"{table.source}: read as the training file's columns without {quote(columns.label)}")
     return names
@@ -97,6 +99,5 @@ def _misfits(table: Table, names: list[str], columns: Columns, classes: Collecti
 
 
 def _may_identify(table: Table) -> bool:
-    """Whether the first column holds no fractions, and mostly different values."""
-    cells = table.words(table.names[0])
-    return 2 * cells.nunique() > len(cells) and not any((number(cell) or 0) % 1 for cell in cells)
+    """Whether the first column holds no fractions. Its values may repeat, as a patient's number does."""
+    return not any((number(cell) or 0) % 1 for cell in table.words(table.names[0]))

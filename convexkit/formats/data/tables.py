@@ -27,7 +27,8 @@ from convexkit.formats.data.cells import (
     word,
 )
 
-_QUANTITY = re.compile(r"\W{0,2}\d[\d.,'\s]*(?!st|nd|rd|th)\D{0,8}")  # 12, 1,200.5, $3, 4 mm, 5%; not 1st.
+# 12, 1,200.5, $3, 4 mm and 5%, but not 1st or 4" pipe.
+_QUANTITY = re.compile(r"""\W{0,2}\d[\d.,'\s]*(?!st|nd|rd|th|" \w)\D{0,8}""")
 # Before 3.1, pandas' own conversion is off in the last digits. From then on, this option is deprecated.
 _EXACT = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
 
