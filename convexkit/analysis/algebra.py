@@ -321,6 +321,8 @@ def _total(z: Expression) -> Expression:
     elif rest and all(factor.shape == z.shape for factor in factors) and z.ndim == 1:
         (t, a), (r, b) = scalars_out(multiply(data, z.shape)), scalars_out(multiply(rest, z.shape))
         total = multiply([t, r, MatMul(a, b)], ())
+    elif len(rest) == 1 and content(rest[0]) < 0:  # ⟨C, −A − B⟩ = −⟨C, A + B⟩
+        total = multiply([Number(-1), Sum(multiply([*data, simplify(-rest[0])], z.shape))], ())
     else:
         total = Sum(z)
     return multiply([s, total], ())

@@ -154,6 +154,8 @@ class Spelling(Entries):
             return self.wholes[node.name]
         entries = self._of(node)
         if node.ndim == 2:
+            if min(node.dims) > FEW:
+                raise TooLong
             return Array(*map(simplify, entries.flat), shape=node.shape)
         return hstack(map(simplify, entries)) if node.shape else entries.item()
 

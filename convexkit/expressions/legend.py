@@ -13,6 +13,7 @@ from convexkit.expressions.base import Expression, walk
 from convexkit.expressions.leaves import Constant, Named, Size
 from convexkit.expressions.linear import Index, Reshape, Transpose
 from convexkit.expressions.matrices import plain_array
+from convexkit.expressions.values import dense
 
 if TYPE_CHECKING:
     from convexkit.expressions.printing import Printer
@@ -153,7 +154,10 @@ def legend(printer: Printer, places: bool = False) -> list[str]:
 
 
 def _value(array: Expression, printer: Printer) -> str | None:
-    if not 0 < array.size <= SHOWN or len(type(printer)(False).literal(array).text) > WIDTH * array.ndim**2:
+    if not 0 < array.size <= SHOWN:
+        return None
+    neat = all(map(numerals.is_neat, dense(array.value).flat))
+    if len(type(printer)(False).literal(array).text) > WIDTH * (array.ndim**2 if neat else 1):
         return None
     if array.ndim == 2:
         return printer.literal(array).text

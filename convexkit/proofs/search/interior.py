@@ -86,7 +86,10 @@ def _step_inside(
         # The multiplier that takes up an irrational slope is a ball, which must stay clear of zero.
         absorbing = flat.rows_in(Nonnegative) & np.isin(np.arange(flat.rows.size), flat.absorbing.row)
         size[relaxation.touching(absorbing, extra=False)] = plain.weights.max(initial=0)
-        found = any(_offer_dual(flat, record, solve(dual=margin * size)) for margin in MARGINS)
+        # The repair may also fall on a cone whose multiplier is tiny, which then needs as much room as any.
+        even = np.maximum(size, curved * plain.weights.max(initial=0))
+        sizes = [size, even] if (even > 1e3 * size).any() else [size]
+        found = any(_offer_dual(flat, record, solve(dual=m * each)) for m in MARGINS for each in sizes)
         if not found and flat.rows.size <= SMALL:  # the dual has no interior, so the solver was far off
             _offer_dual(flat, record, plain, partial(simplified, within=1e-2))
     if not _offer_point(flat, record, plain):
