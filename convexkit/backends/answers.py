@@ -77,7 +77,9 @@ def _convex(
         raise _unsuited(solver, objection)
     if solver is None and smooth:
         yield from _local(problem, "cvxopt", start, 1, settings)
-    if solver == "scipy" or (solver is None and (objection or conic.program.q.size <= 300)):
+    if solver == "scipy" or (
+        solver is None and (objection or (conic.program.q.size <= 300 and not conic.cones.semidefinite))
+    ):
         yield from _local(problem, "scipy", start, 2, settings)
 
 

@@ -1,4 +1,4 @@
-"""Problems whose constraints are all affine, matrix inequalities among them. They need no help from CVXPY."""
+"""A quadratic objective under affine constraints, matrix inequalities among them. It needs no CVXPY."""
 
 from collections.abc import Iterator
 
@@ -16,12 +16,12 @@ from convexkit.problem import Problem
 
 def applies(problem: Problem) -> bool:
     constraints = problem.constraints.values()
-    affine = problem.objective.is_affine and all(c.function.is_affine for c in constraints)
-    return affine and not all(c.cone.entrywise for c in constraints)
+    affine = all(c.function.is_affine for c in constraints)
+    return affine and problem.objective.degree <= 2 and not all(c.cone.entrywise for c in constraints)
 
 
 class MatrixInequalities:
-    """A problem as: minimise qᵀx subject to b − Ax in a product of cones."""
+    """A problem as: minimise ½xᵀPx + qᵀx subject to b − Ax in a product of cones."""
 
     def __init__(self, problem: Problem) -> None:
         rows = self._rows = Rows.of(problem)
@@ -36,8 +36,13 @@ class MatrixInequalities:
             -at_zero.F[self._order] @ self._unfold,
         )
         A.eliminate_zeros()
-        q, equality = at_zero.vjp(rows.pack(problem.direction, {})), np.arange(b.size) < self.cones.zero
-        self.program = Program(sp.csr_array((size, size)), q, 0.0, A, b, equality, np.full(size, -np.inf))
+        objective = rows.pack(problem.direction, {})
+        P, q, equality = (
+            at_zero.hessian(objective),
+            at_zero.vjp(objective),
+            np.arange(b.size) < self.cones.zero,
+        )
+        self.program = Program(P, q, 0.0, A, b, equality, np.full(size, -np.inf))
 
     def suits(self, solver: str | None) -> bool:
         return solver not in ("highs", "scipy")

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import scipy.sparse as sp
 
-from convexkit.analysis.rows import Term
+from convexkit.analysis.rows import Rows, Term
 from convexkit.atoms import InMetric
 from convexkit.checks.judging.conditions import slopes
 from convexkit.checks.judging.evaluation import Evaluation
@@ -71,13 +71,15 @@ def fit(
         own = L.mask([term])[rows]
         unit[own] = unit[own].max(initial=0) if term.cone else np.abs(y[rows][own]).max(initial=0)
     unit[unit == 0] = 1.0
-    w, starts = Variable("w", rows.size), np.cumsum(free & np.isfinite(at.F)) - 1
+    places, starts = _folded(L, rows), np.cumsum(free & np.isfinite(at.F)) - 1
+    unknown = Variable("w", int(places.max()) + 1)
+    w = unknown if unknown.size == rows.size else unknown[places]
 
     def multiplier(term: Term) -> Expression:
         start = int(starts[L.span[term].start])
         return unit[start] * Reshape(w[start : start + term.function.size], shape=term.function.dims)
 
-    stars = conjugates(L.prices if isinstance(L, Priced) else [], multiplier, [w])
+    stars = conjugates(L.prices if isinstance(L, Priced) else [], multiplier, [unknown])
     above, below = (Variable(name, at.x.size, nonneg=True) for name in ("above", "below"))
     growth = tol / 100 * L.curved * L.inequality * at.jvp(moves, np.abs)
     reach = RADIUS * sizes * moves
@@ -95,8 +97,14 @@ def fit(
         if found.primal is None or found.dual is None:
             return
         fitted = fixed.copy()
-        fitted[rows] = unit * found.primal["w"]
-        for term in L.semidefinite:
-            fitted[L.span[term]] = np.ravel((Z := L.part(fitted, term)) + Z.T) / 2
+        fitted[rows] = unit * found.primal["w"][places]
         if np.isfinite(fitted).all():
             yield np.where(L.inequality & free, np.maximum(fitted, 0), fitted), -found.dual["level"] / sizes
+
+
+def _folded(L: Rows, rows: np.ndarray) -> np.ndarray:
+    """The unknown of each of these rows. The two halves of a symmetric multiplier share theirs."""
+    prices, first = L.prices if isinstance(L, Priced) else [], np.arange(L.size)
+    for term in filter(None, [*L.semidefinite, *(p.u[i] for p in prices for i in p.atom.symmetric_args)]):
+        first[L.span[term]] = np.minimum(own := L.part(first, term), own.T).ravel()
+    return np.unique(first[rows], return_inverse=True)[1]

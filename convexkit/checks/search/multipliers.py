@@ -12,7 +12,7 @@ from convexkit.atoms import InMetric, QuadForm
 from convexkit.checks.judging.conditions import slopes
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.pricing import Price, Priced
-from convexkit.checks.judging.primal import outside
+from convexkit.checks.judging.primal import outside, room
 from convexkit.checks.judging.thresholds import largest
 from convexkit.checks.judging.units import Units
 from convexkit.checks.search.projection import State
@@ -20,6 +20,8 @@ from convexkit.expressions.atom import diagonal
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.derivatives import TooLarge, assembled
 from convexkit.expressions.values import dense
+
+ROOMY = 1e11  # roundings: a least eigenvalue of about 1e-4, at a unit diagonal
 
 
 class Stationarity:
@@ -41,6 +43,9 @@ class Stationarity:
     ) -> None:
         L, self.start, self.units, self.budget, self.leeway = at.L, at, units, budget, leeway
         self.free, self.roams = free & np.isfinite(at.F), roams and bool(at.curved)
+        for term in L.semidefinite:  # Well inside its cone, a matrix has no use for a multiplier.
+            if not y[L.span[term]].any() and room(-L.part(at.F, term), L.part(at.sizes, term)) > ROOMY:
+                self.free[L.span[term]] = False
         priced = isinstance(L, Priced) and L.prices
         self.tail, C = (L.first, L.conjugates) if isinstance(L, Priced) and priced else (L.size, Rows([], []))
         n, self.m = at.x.size, L.size
