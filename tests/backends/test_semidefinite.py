@@ -6,10 +6,11 @@ import pytest
 import scipy.sparse as sp
 
 import convexkit as ck
+from convexkit.backends.answers import first_answer
 from convexkit.backends.cones import Cones, unfolding
 from convexkit.backends.semidefinite.schur import stacks
 
-n = 16
+n = 14
 rng = np.random.default_rng(0)
 C = (lambda M: M + M.T)(rng.normal(size=(n, n)))
 X, x, t = ck.Variable("X", (n, n), symmetric=True), ck.Variable("x", n), ck.Variable("t")
@@ -57,6 +58,7 @@ def test_lovaszs_number_of_an_odd_cycle():
     assert theta - 1e-6 < certificate.lower <= theta <= certificate.upper < theta + 1e-6
 
 
+@pytest.mark.slow
 def test_free_variables_repeated_equalities_bounds_norms_and_a_quadratic():
     def model(k, X, x):
         return [
@@ -82,9 +84,29 @@ def test_rays_in_both_forms():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "optimum"),
-    [("control1", 17.78463), ("theta1", 23.0), ("mcp100", 226.1574), ("truss4", -9.009996)],
+    [("control3", 13.63327), ("theta1", 23.0), ("mcp100", 226.1574), ("truss4", -9.009996)],
 )
 def test_sdplib_as_primal_and_as_dual(name, optimum, data):
     problem = ck.read(data / "sdplib" / f"{name}.dat-s.gz")
     for solution in (ck.solve(problem), ck.solve(ck.dual(problem))):
         assert (solution.status, solution.value) == ("optimal", pytest.approx(optimum, rel=1e-6))
+
+
+@pytest.mark.slow
+def test_a_proof_is_close_where_some_blocks_are_idle(data):
+    certificate = ck.prove(ck.read(data / "sdplib" / "truss2.dat-s.gz"))
+    assert -123.38045 < certificate.lower <= certificate.upper < -123.38035
+
+
+def test_the_nearest_semidefinite_matrix_has_its_negative_eigenvalues_cut_off():
+    lost = np.minimum(np.linalg.eigvalsh(C), 0)
+    assert solved(ck.minimize(ck.sum_squares(X - C), [X >> 0])).value == pytest.approx(lost @ lost, rel=1e-7)
+
+
+@pytest.mark.slow
+def test_the_first_answer_to_a_graphical_lasso_passes():
+    samples, Z = np.random.default_rng(3).normal(size=(30, 10)), ck.Variable("Z", (10, 10), symmetric=True)
+    problem = ck.maximize(ck.log_det(Z) - ck.trace(samples.T @ samples / 30 @ Z) - 0.1 * ck.sum(abs(Z)))
+    primal = first_answer(problem).primal
+    assert ck.check(problem, primal).relative_gap < 1e-10
+    assert ck.check(problem, {"Z": 1.01 * primal["Z"]}).optimal is False

@@ -111,3 +111,9 @@ def test_duals_for_any_size():
 def test_bad_arguments_are_named(make, words):
     with pytest.raises(ck.ConvexkitError, match=words):
         make(ck.Variable("x", 3))
+
+
+def test_a_kink_does_not_pass_for_stationary_by_a_false_weight():
+    """|x| + 2x has the slopes 1 to 3 at 0, however near 0 the value of |x| is."""
+    x = ck.Variable("x")
+    assert ck.check(ck.minimize(abs(x) + 2 * x, [x >= -1]), {"x": 1e-13}, {"lambda_1": 0}).kkt.holds is False

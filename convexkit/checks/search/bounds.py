@@ -86,9 +86,21 @@ class Multipliers:
     ) -> Stationarity:
         """With `own`, y holds this form's hidden multipliers already."""
         start, leeway = with_subgradients(form, self._extended(form, y), self.budget)
-        start = y if own else absorbed(form, start, form.L.hidden & self._is_pinned(form))
+        start = (
+            y if own else absorbed(form, self._as_fitted(form, start), form.L.hidden & self._is_pinned(form))
+        )
         free = self._extended(form, free) | form.L.hidden
         return Stationarity(form, start, free, roams, self.units, self.budget, leeway)
+
+    def _as_fitted(self, form: Evaluation, y: np.ndarray) -> np.ndarray:
+        """y with the subgradients that made x stationary in another form, for the atoms that both price."""
+        if self._fitted and isinstance(L := form.L, Priced) and isinstance(K := self._fitted[0].L, Priced):
+            known = {price.atom.key: price for price in K.prices}
+            if len(known) == len(K.prices):
+                for price in (price for price in L.prices if price.atom.key in known):
+                    for term, same in zip(price.terms, known[price.atom.key].terms, strict=True):
+                        y[L.span[term]] = self._fitted[1][K.span[same]]
+        return y
 
     def _is_pinned(self, form: Evaluation) -> np.ndarray:
         """The bounds that are sure to take up the gradient: those that bind, or all if L is affine."""
@@ -150,19 +162,20 @@ class Multipliers:
         elif start is not at:
             near = trusted or self._fitted is not None or self.is_near(at, y)
         free, systems = movable & near, []
-        if self._fitted is not None and self._fitted[0] is start:
-            systems.append(self._system(start, self._fitted[1], free, roams=True, own=True))
-            yield from self._judged(systems[0])
-        for form in dict.fromkeys((start, self.linear)):
-            if not (systems and form is start):
-                systems.append(self._system(form, y, free, roams=True))
-                yield from self._judged(systems[-1])
+        # The slope of a function of a matrix is an inverse in floats, which is never exact entry by entry.
+        by_matrix = any(isinstance(node, Atom) and node.symmetric_args for node in start.curved)
+        for form in dict.fromkeys((self.linear, start) if by_matrix and near else (start, self.linear)):
+            fitted = self._fitted[1] if self._fitted and self._fitted[0] is form is start else None
+            systems.append(
+                self._system(form, y if fitted is None else fitted, free, True, fitted is not None)
+            )
+            yield from self._judged(systems[-1])
         if near and thorough and self.effort > 0:
             yield from self._judged(systems[0], by_solver)
         if isinstance((form := self.linear).L, Priced) or not convex:
             begun, _ = with_subgradients(form, self._extended(form, y), self.budget)
-            fitted = fit(form, begun, form.L.hidden, self.units, self.tol)
-            for trial, direction in islice(fitted, 1 + bool(thorough and near)):
+            fits = fit(form, begun, form.L.hidden, self.units, self.tol)
+            for trial, direction in islice(fits, 1 + bool(thorough and near)):
                 falling.append(direction[: at.x.size])
                 if (close := near or self.is_near(form, trial)) or form.curved:
                     self.effort = max(self.effort, EFFORT // 4)
