@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from scipy.linalg import eigh
 
 from convexkit.expressions import signs
 from convexkit.expressions.base import Expression
@@ -14,6 +16,8 @@ from convexkit.expressions.shapes import Shape
 
 if TYPE_CHECKING:
     from convexkit.expressions.constraint import Constraint
+
+GRADED = 200  # the order up to which eigenvalues are found by QR, which is slower
 
 
 class Cone:
@@ -87,7 +91,18 @@ class _Semidefinite(Cone):
         return np.linalg.eigvalsh(value + value.mT) / 2
 
     def project_dual(self, y: np.ndarray) -> np.ndarray:
-        values, vectors = np.linalg.eigh((y + y.T) / 2)
+        """An eigenvalue is found only to ε times the largest, which would swamp the small rows of a graded
+        matrix. Cholesky's test does not depend on the rows' units, and QR does best with large rows first."""
+        y = (y + y.T) / 2
+        for side in (1, -1):
+            with suppress(np.linalg.LinAlgError):
+                np.linalg.cholesky(side * y)
+                return y * (side > 0)
+        order = np.argsort(-np.abs(y.diagonal()), kind="stable")
+        values, vectors = eigh(
+            y[np.ix_(order, order)], driver="ev" if len(y) <= GRADED else "evd", check_finite=False
+        )
+        vectors = vectors[np.argsort(order)]
         return (vectors * np.maximum(values, 0)) @ vectors.T
 
 

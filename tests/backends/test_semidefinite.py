@@ -46,6 +46,9 @@ def test_the_units_of_a_blocks_rows_do_not_matter():
     d = np.logspace(-3, 3, n)
     problem = ck.maximize(t, [C * d * d[:, None] >> t * np.diag(d * d)])
     assert solved(problem).value == pytest.approx(np.linalg.eigvalsh(C)[0], rel=1e-7)
+    for miss in (-1e-9, 0, 1e-9):
+        assert ck.check(problem, {"t": np.linalg.eigvalsh(C)[0] + miss}).kkt.primal_feasibility.holds
+    assert ck.check(problem, {"t": np.linalg.eigvalsh(C)[0] + 1e-2}).optimal is False
 
 
 def test_lovaszs_number_of_an_odd_cycle():
