@@ -2,9 +2,9 @@
 
     python benchmarks/sdplib.py FOLDER [--cap SECONDS] [--prove] [NAME ...]
 
-FOLDER holds the .dat-s.gz files and optima.csv. The peers are timed on arrays that are ready for them, and
-are stopped at the cap; a ratio against a stopped peer is an upper bound. With --prove, the problems of order
-up to 150 are proved instead.
+FOLDER holds the .dat-s.gz files and optima.csv. The peers are timed on arrays that are ready for them.
+CVXOPT is stopped at the cap or at our own time, whichever is later, and Clarabel at CVXOPT's time;
+a ratio against stopped peers is an upper bound. With --prove, those of order up to 150 are proved.
 """
 
 import argparse
@@ -84,7 +84,8 @@ def compare(rows: dict[str, dict], folder: Path, cap: float) -> None:
         verdict = (
             "undecided" if not decided else "right" if is_right(name, solution, row["optimum"]) else "FALSE"
         )
-        peers = [timed(peer(conic.program, conic.cones), cap) for peer in (by_clarabel, by_cvxopt)]
+        peers = [timed(by_cvxopt(conic.program, conic.cones), max(cap, seconds))]
+        peers += [timed(by_clarabel(conic.program, conic.cones), peers[0][0])]
         ratios[name] = seconds / min(peers)[0]
         verdicts[verdict].append(name)
         theirs = "".join(f"{took:7.3f} {status:19}" for took, status in peers)
@@ -111,7 +112,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--cap", type=float, default=60)
+    parser.add_argument("--cap", type=float, default=3)
     parser.add_argument("--prove", action="store_true")
     given = parser.parse_intermixed_args()
     with open(given.folder / "optima.csv", encoding="utf-8") as file:
