@@ -88,9 +88,8 @@ class Case:
         )
         report = evidence.report(dual=self.L.unpack(self.y), licq=licq(at, units, tol))
         if report.has_multipliers is False:
-            self.notes.append(
-                f"{NO_MULTIPLIERS.capitalize()}; those shown {self._shown(report)}.".replace(" l;", " L;")
-            )
+            shown = "fit it best" if self.missing.any() else "only come close to the optimum of the dual"
+            self.notes.append(f"No{NO_MULTIPLIERS.removeprefix('no')}; those shown {shown}.")
         if diagnose and not report and not self.missing.any() and not (signs and stationary):
             report.reasons["optimal"] += self._sign_slip()
         return replace(report, notes=tuple(self.notes))
@@ -122,7 +121,7 @@ class Case:
         for witness in islice(self.feasibility.witnesses(), 4):
             upper = min(self.gap.upper, self._value(witness, self.y))
             self.gap = replace(self.gap, upper=upper, best=min(self.gap.best, upper))
-            if primal.doubt(witness, self.y) <= self._budget / 100 and not self._may_reach_zero:
+            if self._is_enough(witness, self.y):
                 return
 
     @property
@@ -136,10 +135,11 @@ class Case:
                 if gap.is_beaten and not primal.is_inside(witness):
                     continue
                 self.gap = gap
-                if self.gap.is_beaten or (
-                    primal.doubt(witness, y) <= self._budget / 100 and not self._may_reach_zero
-                ):
+                if gap.is_beaten or self._is_enough(witness, y):
                     return
+
+    def _is_enough(self, witness: Evaluation, y: np.ndarray) -> bool:
+        return primal.doubt(witness, y) <= self._budget / 100 and not self._may_reach_zero
 
     def _take_bounds(self) -> None:
         y = self.y - conditions.wrong_signs(self.at, self.y)
@@ -150,19 +150,14 @@ class Case:
 
     def _best(self, bounds: Iterator[Bound], hopeless: bool = False) -> Bound | None:
         """The first bound that closes the gap, or else the highest. A sharp one cannot be bettered."""
-        best, hoped = (
-            None,
-            replace(self.gap, upper=-np.inf, best=0.0 if self._may_reach_zero else self.gap.best),
-        )
+        best: Bound | None = None
+        hoped = replace(self.gap, upper=-np.inf, best=0.0 if self._may_reach_zero else self.gap.best)
         for bound in bounds:
             best = bound if best is None or bound.sure > best.sure or hoped.closes(bound) else best
             if (hoped.closes(bound) and self.feasibility.condition) or self.gap.is_negative(bound):
                 break
-            if (
-                ((hopeless and not self.at.curved) or self.search.is_sharp(bound))
-                and self.search.kinked is self.at
-                and bound.error < self._budget
-            ):
+            final = (hopeless and not self.at.curved) or self.search.is_sharp(bound)
+            if final and self.search.kinked is self.at and bound.error < self._budget:
                 break
         return best
 
@@ -176,50 +171,34 @@ class Case:
         tries = 6
         for rival, y in self._rivals(diagnose):
             self._take_rival(rival, self.y if y is None else y)
-            if (
-                y is not None
-                and primal.outside(rival) is None
-                and not (self.gap.is_beaten and not any_multipliers)
-            ):
-                other = Multipliers(rival, self.units, self.tol, self._budget)
-                found = self._best_at(
-                    other.bounds(y - conditions.wrong_signs(rival, y), trusted=True, thorough=False), rival
-                )
+            wanted = any_multipliers or not self.gap.is_beaten
+            if wanted and y is not None and primal.outside(rival) is None:
+                self._take_floor(rival, y - conditions.wrong_signs(rival, y))
                 tries -= 1
-                self.floor = max(
-                    filter(None, (self.floor, found)), key=lambda bound: bound.sure, default=None
-                )
             if any_multipliers and self.floor and (self.bound is None or self.floor.sure > self.bound.sure):
                 self.bound = self.floor
             gap = self.gap if self.feasibility.condition else replace(self.gap, upper=-np.inf)
             if gap.is_beaten or gap.is_negative(self.floor) or gap.closes(self.floor) or not tries:
                 break
-        if (
-            self.bound is not None
-            and self.bound is self.floor
-            and self.missing.any()
-            and not self._is_optimal
-        ):
+        if self.floor and self.bound is self.floor and self.missing.any() and not self._is_optimal:
             self.notes.append("g is taken at the optimal multipliers, and not at those that fit x.")
 
-    def _best_at(self, bounds: Iterator[Bound], rival: Evaluation) -> Bound | None:
-        best = None
-        for bound in islice(bounds, 6):
-            best = bound if best is None or bound.sure > best.sure else best
-            if self.sign * rival.F[0] - best.sure <= self.tol / 10 * abs(best.value) + self.gap.atol / 10:
-                break
-        return best if best and np.isfinite(best.value) else None
+    def _take_floor(self, rival: Evaluation, y: np.ndarray) -> None:
+        """Bounds from a rival's multipliers, until one meets its value."""
+        search = Multipliers(rival, self.units, self.tol, self._budget)
+        for bound in islice(search.bounds(y, trusted=True, thorough=False), 6):
+            if np.isfinite(bound.value) and (self.floor is None or bound.sure > self.floor.sure):
+                self.floor = bound
+            if self.sign * rival.F[0] - bound.sure <= (self.tol * abs(bound.value) + self.gap.atol) / 10:
+                return
 
     def _rivals(self, diagnose: bool) -> Iterator[tuple[Evaluation, np.ndarray | None]]:
         at, L, convex = self.at, self.L, self._convexity[0]
         if (convex or (diagnose and at.x.size <= fitting.SMALL_NONCONVEX)) and fitting.is_small(at):
             for found in islice(forms.candidates(self.problem), 8 if convex else 5):
                 if found.primal is not None and np.isfinite(x := L.layout.pack(found.primal)).all():
-                    x = (
-                        x
-                        if found.ray is None
-                        else x + 1e6 * max(largest(at.x), 1.0) * L.layout.pack(found.ray)
-                    )
+                    if found.ray is not None:
+                        x += 1e6 * max(largest(at.x), 1.0) * L.layout.pack(found.ray)
                     y = L.pack(self.sign, found.dual or {})
                     yield at.at(x), y if convex and found.dual is not None and np.isfinite(y).all() else None
                     yield at.at((x + at.x) / 2), None
@@ -227,10 +206,8 @@ class Case:
             yield self.search.lowest, None
         if diagnose and len(L.stated) == 1:  # With no constraints, any step downhill will do.
             slope = finite(at.vjp(self.y) * self.units.moves(at))
-            yield from (
-                (at.at(at.x - 0.1**k * self.units.moves(at) * slope / (largest(slope) or 1)), None)
-                for k in range(6)
-            )
+            step = self.units.moves(at) * slope / (largest(slope) or 1)
+            yield from ((at.at(at.x - 0.1**k * step), None) for k in range(6))
 
     # What the report says of the multipliers.
 
@@ -246,49 +223,34 @@ class Case:
             every = ~self.L.hidden & (np.arange(self.L.size) > 0)
             y, stationary = self.search.stationary(self.L.pack(self.sign, {}), every)
             slackness = conditions.complementary_slackness(self.at, y, self.units, self.tol)
-        miss = max(stationary.scaled or 0.0, slackness.scaled or 0.0)
-        if not ((stationary and slackness) or self._is_optimal or self.gap.is_beaten) and self._convexity[0]:
+        if stationary and slackness:
+            return True
+        if stationary.holds is None or (self._convexity[0] and not (self._is_optimal or self.gap.is_beaten)):
             return None  # the fit may be as poor as the bound
         # The error in stationarity goes as the root of the gap, so at an optimum a smaller one tells nothing.
-        return (
-            True
-            if stationary and slackness
-            else False
-            if miss**2 > self.tol or not self._is_optimal
-            else None
-        )
-
-    def _shown(self, report: Report) -> str:
-        return "fit it best" if self.missing.any() else "only come close to the optimum of the dual"
+        miss = max(stationary.scaled or 0.0, slackness.scaled or 0.0)
+        return None if self._is_optimal and miss**2 <= self.tol else False
 
     def _sign_slip(self) -> str:
         """Which multipliers, if negated, would have the right signs and make x stationary."""
         L, tried = self.L, [self.y]
         priced = L.mask(L.stated[1:])
-        for name, rows in {
-            "": priced,
-            "equalities' ": L.equality,
-            "inequalities' ": priced & ~L.equality,
-        }.items():
+        slips = {"": priced, "equalities' ": L.equality, "inequalities' ": priced & ~L.equality}
+        for name, rows in slips.items():
             y = np.where(rows, -self.y, self.y)
             if any(np.array_equal(y, other) for other in tried):
                 continue
             tried.append(y)
-            if (
-                conditions.dual_feasibility(self.at, y, self.units, self.tol)
-                and self.search.stationary(y, self.missing)[1]
-            ):
+            signs = conditions.dual_feasibility(self.at, y, self.units, self.tol)
+            if signs and self.search.stationary(y, self.missing)[1]:
                 advice = "so they seem to follow another sign convention"
                 return f"; the {name}multipliers fail but their negatives pass, {advice}"
         return ""
 
     def _outside(self, place: str) -> Report:
-        declared = place in self.problem.variables
-        fault = (
-            f"x is outside the domain, since {place} is declared positive"
-            if declared
-            else f"x is outside the domain of {place}"
-        )
+        why = f", since {place} is declared positive" if place in self.problem.variables else f" of {place}"
         gap = self.gap if np.isfinite(self.gap.value) else replace(self.gap, value=np.inf)
         kkt = KKT(Condition(False, np.inf, np.inf, Where(place, ())), UNKNOWN, UNKNOWN, UNKNOWN)
-        return Evidence(self.sign, kkt, gap, None, fault=fault).report(dual=self.L.unpack(self.y))
+        return Evidence(self.sign, kkt, gap, None, fault=f"x is outside the domain{why}").report(
+            dual=self.L.unpack(self.y)
+        )

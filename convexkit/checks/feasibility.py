@@ -24,25 +24,17 @@ class Feasibility:
         self.condition = measured = worst(amount, scaled, tol, lambda row: row_name(at.L, row))
         violates = f"x violates {measured.place} by {amount[np.argmax(scaled)]:.3g}"
         self._later = self._near() if measured else iter(())
-        self.witness = next(self._later, None)
+        self.witness, self.fault = next(self._later, None), ""
         if not measured:
             self.fault = f"{violates}, which is {measured.scaled:.2g} of its terms"
             natural = primal.scaled_violation(at, units, units.variables)
             if largest(np.minimum(natural / NOISE, scaled)) <= tol:
-                self.condition, self.fault = (
-                    replace(measured, holds=None),
-                    f"{violates}, which is slight only in large units",
-                )
+                self.condition = replace(measured, holds=None)
+                self.fault = f"{violates}, which is slight only in large units"
         elif self.witness is None:
-            slight = (
-                f"{violates}, which is slight" if scaled.any() else "x is feasible as far as rounding tells"
-            )
-            self.condition, self.fault = (
-                replace(measured, holds=None),
-                f"{slight}, but no feasible point was found near it",
-            )
-        else:
-            self.fault = ""
+            how = f"{violates}, which is slight" if scaled.any() else "x is feasible as far as rounding tells"
+            self.condition = replace(measured, holds=None)
+            self.fault = f"{how}, but no feasible point was found near it"
 
     def witnesses(self) -> Iterator[Evaluation]:
         return chain([] if self.witness is None else [self.witness], self._later)
@@ -65,8 +57,5 @@ class Feasibility:
                 found = True
                 yield witness
         if not found and at.L.bent.any() and (centre := slater_point(at, units)) is not None:
-            yield from (
-                w
-                for w in islice(points.towards(at, centre, units), 4)
-                if primal.is_near(at, w, units, self.tol)
-            )
+            inward = islice(points.towards(at, centre, units), 4)
+            yield from (witness for witness in inward if primal.is_near(at, witness, units, self.tol))

@@ -57,7 +57,7 @@ def product(A: Value, v: Double) -> Double:
     return Double.joined(*(_sums(a, v, _across, np.s_[:, None]) for a in tiles))
 
 
-def finite(values: np.ndarray) -> np.ndarray:
+def finite(values: Any) -> np.ndarray:
     """The values, with 0 for those that are not finite."""
     return np.where(np.isfinite(values), values, 0.0)
 

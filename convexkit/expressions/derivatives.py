@@ -298,7 +298,7 @@ def coordinates(M: sp.csr_array | sp.csc_array) -> tuple[np.ndarray, np.ndarray]
 
 def assembled(parts: list[tuple[Value, Any, Any]], shape: tuple[int, int]) -> sp.csr_array:
     """The sum of matrices, each placed by its first row and column, or by all of them."""
-    entries = [(np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
+    entries: list[tuple[Any, Any, Any]] = [(np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
     for M, top, left in parts:
         M = (M if M.format == "csc" else M.tocsr()) if sp.issparse(M) else dense(M)
         i, j = coordinates(M) if sp.issparse(M) else np.nonzero(M)

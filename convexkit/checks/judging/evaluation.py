@@ -261,7 +261,7 @@ def _finite(M: Value) -> Value:
     )
 
 
-def _metrics(nodes: list[Expression], roots: list[Expression]) -> dict[Expression, Any]:
+def _metrics(nodes: list[Expression], roots: list[Expression]) -> dict[Any, Any]:
     """Each variable that occurs only beside one kernel matrix, and that matrix."""
     beside: dict[Expression, list[Expression | None]] = {root: [None] for root in roots}
     for node in nodes:

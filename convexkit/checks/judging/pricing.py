@@ -38,7 +38,7 @@ class Price:
         return [term for term in (self.s, *self.u) if term is not None]
 
     def conjugate(self, multiplier: Callable[[Term], Expression]) -> Any:
-        s, *u = (term and multiplier(term) for term in (self.s, *self.u))
+        s, u = multiplier(self.s), list[Any](term and multiplier(term) for term in self.u)
         if isinstance(self.atom, InMetric):  # Its term is Pz, so that the conjugate needs no inverse.
             return self.atom.conjugate_in(s, u[0], self.atom.curvature * self.atom.args[1])
         return self.atom.conjugate(s, *u)
@@ -63,7 +63,7 @@ class Priced(Rows):
             return node.rebuild(args)
         t = Variable(f"{node.brief()} ({len(self.prices) + 1})", node.dims)
         u = [None if i and z.is_constant else Term(t.name, _argument(node, i, z)) for i, z in enumerate(args)]
-        price = Price(node, t, Term(t.name, -node.curvature * t), u)
+        price = Price(node, t, Term(t.name, -(node.curvature or 0) * t), u)
         if price.conjugate(lambda term: Variable("u", term.function.dims)) is None:
             return node.rebuild(args)
         self.prices.append(price)
@@ -97,7 +97,7 @@ def conjugates(prices: Sequence[Price], multiplier: Callable[[Term], Expression]
 
 def has_curvature(atom: Atom) -> bool:
     """Whether an atom is convex or concave. A matrix that is declared semidefinite must also be so."""
-    P = atom.args[1].value if isinstance(atom, InMetric) and atom.curvature else None
+    P: Any = atom.args[1].value if isinstance(atom, InMetric) and atom.curvature else None
     if is_stored(P) and (key := (has_curvature,)) not in atom.memo:
         atom.memo[key] = signs.direction(spectrum_of(P)) == atom.curvature or not abs(P).sum()
     return bool(atom.curvature) and atom.memo.get((has_curvature,), True)

@@ -82,7 +82,7 @@ def is_strict(at: Evaluation, rows: np.ndarray) -> bool:
 def occupied(at: Evaluation, block: Term) -> np.ndarray:
     """A row of a matrix that is 0 whatever x may be is no part of its constraint."""
     terms = at.sizes + at.jvp(np.ones(at.x.size), pattern) + at.L.curved
-    return at.L.part(terms, block).any(axis=1)
+    return at.L.part(terms, block).sum(axis=1) > 0
 
 
 def doubt(at: Evaluation, y: np.ndarray) -> float:

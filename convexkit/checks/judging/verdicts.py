@@ -32,13 +32,11 @@ class Evidence:
         found, gap, bound = self._consistent(), self.gap, self.bound
         if bound is not None and bound.error > max(gap.allowed(bound.value), gap.tol * gap.atol):
             bound = Bound(bound.sure)  # only so much of it is established
-        verdicts = {
-            "optimal": found.optimal,
-            "weak_duality": found.weak_duality,
-            "saddle_point": found.saddle_point,
-        }
+        verdicts = {name: getattr(found, name) for name in ("optimal", "weak_duality", "saddle_point")}
         return Report(
-            **{name: verdict.holds for name, verdict in verdicts.items()},
+            optimal=verdicts["optimal"].holds,
+            weak_duality=verdicts["weak_duality"].holds,
+            saddle_point=verdicts["saddle_point"].holds,
             reasons={name: verdict.reason for name, verdict in verdicts.items()},
             primal_value=self.sign * gap.value + 0.0,
             dual_value=None if bound is None else self.sign * bound.value + 0.0,
@@ -61,8 +59,8 @@ class Evidence:
             return replace(self, kkt=kkt, fault=fault)
         if kkt and self.gap.is_beaten and not self.nonconvex:
             name = "complementary_slackness" if self._is_slack else "stationarity"
-            kkt = replace(kkt, **{name: replace(kkt.conditions[name], holds=False)})
-            return replace(self, kkt=kkt, has_multipliers=False)
+            failed: dict[str, Any] = {name: replace(kkt.conditions[name], holds=False)}
+            return replace(self, kkt=replace(kkt, **failed), has_multipliers=False)
         return self
 
     @property
@@ -71,12 +69,8 @@ class Evidence:
 
     @property
     def optimal(self) -> Verdict:
-        feasible, signs, gap, bound = (
-            self.kkt.primal_feasibility,
-            self.kkt.dual_feasibility,
-            self.gap,
-            self.bound,
-        )
+        feasible, signs = self.kkt.primal_feasibility, self.kkt.dual_feasibility
+        gap, bound = self.gap, self.bound
         if feasible.holds is False:
             return Verdict(False, self.fault)
         if gap.is_beaten:
@@ -116,10 +110,10 @@ class Evidence:
     @property
     def saddle_point(self) -> Verdict:
         kkt, gap, bound = self.kkt, self.gap, self.bound
-        if kkt.primal_feasibility.holds is False or kkt.dual_feasibility.holds is False:
-            return Verdict(
-                False, "x is infeasible" if kkt.primal_feasibility.holds is False else "λ has the wrong sign"
-            )
+        if kkt.primal_feasibility.holds is False:
+            return Verdict(False, "x is infeasible")
+        if kkt.dual_feasibility.holds is False:
+            return Verdict(False, "λ has the wrong sign")
         if self._is_slack:
             return Verdict(False, "L(x, λ) differs from f(x)")
         if self.has_multipliers is False:

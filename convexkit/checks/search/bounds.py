@@ -13,7 +13,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from convexkit.analysis.rows import Term, domain
+from convexkit.analysis.rows import Rows, Term, domain
 from convexkit.atoms.formula import Formula
 from convexkit.checks.judging import dual
 from convexkit.checks.judging.conditions import complementary_slackness, stationarity
@@ -28,7 +28,7 @@ from convexkit.checks.search.multipliers import Stationarity, with_subgradients
 from convexkit.checks.search.points import absorbed
 from convexkit.checks.search.projection import State, by_newton, by_solver, error
 from convexkit.checks.search.steps import least_squares
-from convexkit.expressions import Atom
+from convexkit.expressions import Atom, Expression
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.derivatives import TooLarge
 from convexkit.results import Condition
@@ -66,14 +66,13 @@ class Multipliers:
         L = Priced(self.at.L, chosen)
         return L.at(self.at.point) if L.prices else self.at
 
-    def _is_near_edge(self, atom: Atom) -> bool:
+    def _is_near_edge(self, atom: Expression) -> bool:
         for term in domain([Term("", atom)]) if atom.degree > 1 and atom.domain() else ():
-            edge = Evaluation(type(self.at.L)([term], self.at.L.variables), self.at.point)
-            excess = term.cone.excess(edge.F.reshape(term.function.dims)) if term.cone else edge.F
+            edge = Evaluation(Rows([term], self.at.L.variables), self.at.point)
+            assert term.cone is not None
+            excess = np.ravel(term.cone.excess(edge.F.reshape(term.function.dims)))
             reach = edge.jvp(self.units.moves(self.at), np.abs) + edge.sizes
-            if not np.all(
-                np.ravel(excess) < -(self.tol**0.5) * (reach if term.cone.entrywise else reach.max())
-            ):
+            if not np.all(excess < -(self.tol**0.5) * (reach if term.cone.entrywise else reach.max())):
                 return True
         return False
 
@@ -204,12 +203,11 @@ class Multipliers:
         # At an optimum of 0 the gradient may be in a kernel's null space, which the system does not see.
         null = system.start.metrics and abs(self.at.F[0] * first.v.hi[0]) <= 100 * self.budget
         charged = self._charged(system) if method is by_newton else None
-        for state in chain(
-            [first, charged] if charged else [first][: method is by_newton], method(system, first)
-        ):
+        starts = filter(None, (first, charged)) if method is by_newton else ()
+        for state in chain(starts, method(system, first)):
             self.effort -= 1
             exact = error(system, state) <= ROUNDING or (null and state is first)
-            if exact and (found := dual.bound(*state.witness, self.units)):
+            if exact and (found := dual.bound(state.witness[0], state.witness[1], self.units)):
                 yield found
                 if found.error <= self.budget / 100 and state is not charged:
                     return

@@ -206,7 +206,8 @@ def _orthogonal(J: sp.csr_array, scale: np.ndarray, kept: np.ndarray) -> tuple[s
 
 def _times(J: sp.csr_array, T: sp.csr_array, mixed: np.ndarray) -> sp.csr_array:
     """JT, whose mixed columns cancel, and so are worked out to twice the precision."""
-    J, parts = J.tocsc(), [(J @ T @ sp.diags_array(1.0 * ~mixed), 0, 0)]
+    parts: list[tuple[Any, Any, Any]] = [(J @ T @ sp.diags_array(1.0 * ~mixed), 0, 0)]
+    J = J.tocsc()
     for j in np.flatnonzero(mixed):
         column = T[:, [j]].tocoo()
         parts.append((product(J[:, column.row], Double.of(column.data)).hi[:, None], 0, j))

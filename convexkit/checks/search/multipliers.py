@@ -56,9 +56,8 @@ class Stationarity:
         spans = [(n, L.span[term]) for term in L.semidefinite if self.free[L.span[term]].any()]
         spans += [(n + L.size, C.span[term]) for term in C.semidefinite]
         self.blocks = [slice(top + span.start, top + span.stop) for top, span in spans]
-        self.curved = bool(C.curved[1:].any()) or (
-            self.roams and (L.curved[1:].any() or at.roots[0].degree > 2)
-        )
+        bends = L.curved[1:].any() or at.roots[0].degree > 2
+        self.curved = bool(C.curved[1:].any() or (self.roams and bends))
         self.first = self.at(Double.of(y * np.isfinite(at.F)).joined(at.point))
 
     def at(self, v: Double) -> State:

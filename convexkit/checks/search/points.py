@@ -156,7 +156,7 @@ def _margins(at: Evaluation) -> np.ndarray:
 def plain_point(L: Rows) -> Evaluation:
     """The rows at a plain point, in the domain if one of them is."""
     at = Evaluation(L, np.zeros(L.layout.size))
-    plain = L.layout.pack({v.name: np.eye(*v.dims) if v.ndim == 2 else 1.0 for v in L.variables})
+    plain = L.layout.pack({v.name: np.eye(v.dims[0], v.dims[1]) if v.ndim == 2 else 1.0 for v in L.variables})
     others = chain([at], map(at.at, (plain, plain / 2, -plain, 10 * plain, np.ones(plain.size))))
     return next((other for other in others if outside(other) is None), at)
 
