@@ -22,6 +22,7 @@ def ignoring(message: str = "", module: str = "") -> Iterator[None]:
     try:
         yield
     finally:
-        for holder in (filters, warnings.filters)[: 1 if filters is warnings.filters else 2]:  # or a copy
+        now: list = warnings.filters  # type: ignore[assignment]
+        for holder in [filters] if now is filters else [filters, now]:  # another thread may have made a copy
             with suppress(ValueError):
-                holder.remove(entry)  # type: ignore[attr-defined]
+                holder.remove(entry)

@@ -127,7 +127,7 @@ def domain(terms: Iterable[Term]) -> Iterator[Term]:
 def edges(terms: Iterable[Term], variables: Iterable[Variable]) -> Iterator[Term]:
     """The variables' declared signs, and the affine part of the domain that those leave unsaid."""
     for v in (v for v in variables if v.nonneg):
-        yield Term(v.name, -v, ORTHANT, v.labels and EntryNames(v.labels, v.shape))
+        yield Term(v.name, -v, ORTHANT, EntryNames(v.labels, v.shape) if v.labels else None)
     yield from (
         t for t in domain(terms) if t.function.is_affine and not (t.cone is ORTHANT and t.function.nonpos)
     )

@@ -86,13 +86,14 @@ class _Program:
         self, whole: Polyhedron, rows: np.ndarray, columns: np.ndarray, limit: float = np.inf
     ) -> None:
         self.highs: Any = highspy.Highs()
-        options = {
+        options: dict[str, Any] = {
             "output_flag": False,
             "presolve": "off",
             "simplex_strategy": 4,
             "small_matrix_value": 1e-12,
+            "primal_feasibility_tolerance": 1e-9,
         }
-        for name, value in (options | {"primal_feasibility_tolerance": 1e-9}).items():
+        for name, value in options.items():
             self.highs.setOptionValue(name, value)
         A, tight = whole.A[rows][:, columns], whole.tight[rows]
         self.highs.addVars(

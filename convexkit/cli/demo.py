@@ -13,7 +13,7 @@ def demo(note: Note) -> Outcome:
     with working("Deriving the dual, and solving it"):
         primal = ck.problems.get("svm.soft_margin")
         dual = ck.dual(primal)
-        bound = dual.bind(X=scale(X), y=y, C=1.0)
+        bound = ck.dual(primal.bind(X=scale(X), y=y, C=1.0))
         solution = bound.recover(ck.solve(bound))
     derived = derivation(primal, dual)
     data = (

@@ -20,7 +20,7 @@ from convexkit.expressions import blocks
 from convexkit.expressions.arithmetic import Add, MatMul, Multiply, plus, rebuilt
 from convexkit.expressions.atom import Atom
 from convexkit.expressions.base import Expression
-from convexkit.expressions.leaves import Constant, Number, Variable, variables_of
+from convexkit.expressions.leaves import Constant, Number, Variable, as_expression, variables_of
 from convexkit.expressions.linear import Broadcast, Concatenate, Index, Reshape, Sum, Transpose, expand
 from convexkit.expressions.shapes import is_known
 
@@ -100,7 +100,7 @@ class Gatherer:
             parts.append(blocks.Block(rows, weights, columns, self._vector(kind, list(distinct))))
         terms = [block.product(m) for block in (*blocks.merged(bases), *parts)]
         terms += [blocks.offsets(np.array(numbers[0::2]), np.array(numbers[1::2]), m)] if numbers else []
-        total = reduce(plus, terms, Number(0))
+        total = reduce(plus, terms, as_expression(0))
         return total if m is None else expand(total, (m,))
 
     def _open(self, row: int, node: Any, place: int, groups: dict[Any, list[Any]]) -> None:
@@ -201,7 +201,7 @@ class Gatherer:
             yield from ((z, _within(z, node, place), 1.0) for z in node.parts())
         elif type(node) is Sum:
             (z,) = node.args
-            everywhere, n = range(z.size), z.shape[-1] if z.shape else 1
+            everywhere, n = range(z.size), z.dims[-1] if z.shape else 1
             along = {None: everywhere, 0: everywhere[place::n], 1: everywhere[place * n : place * n + n]}
             yield from ((z, k, 1.0) for k in along[node.axis])
         else:

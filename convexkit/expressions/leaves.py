@@ -156,7 +156,8 @@ def _labelled_shape(title: str, shape: Any, index: Any, columns: Any) -> tuple[A
     dims = as_shape(shape, title)
     axes = [None if a is None else as_index(a, f"The {word} of {title}") for word, a in given.items()]
     axes = axes[: 1 if columns is None and len(dims) < 2 else 2]
-    lengths = tuple(n if a is None else len(a) for a, n in zip(axes, dims or (None, None), strict=False))
+    pairs = zip(axes, dims or (None, None), strict=False)
+    lengths: tuple[Any, ...] = tuple(n if a is None else len(a) for a, n in pairs)
     if len(lengths) < len(axes) or None in lengths or not all(map(_fits, dims, lengths)):
         found = " and ".join(
             f"{len(a)} in its {word}" for word, a in zip(given, axes, strict=False) if a is not None

@@ -123,9 +123,8 @@ class Operators(Written):
     def __getitem__(self, index: Any) -> Expression:
         if self.axes is not None and not isinstance(self.axes, Borrowed):
             return subscripted(self, index)  # type: ignore[arg-type]
-        return nodes.Index.of(
-            self if self.plain is None else self.plain, index if isinstance(index, tuple) else (index,)
-        )  # type: ignore[arg-type]
+        whole: Any = self if self.plain is None else self.plain
+        return nodes.Index.of(whole, index if isinstance(index, tuple) else (index,))
 
     @property
     def loc(self) -> ByLabel:

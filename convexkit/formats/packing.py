@@ -128,7 +128,7 @@ class Packing:
         if isinstance(value, str):
             return _PACK.sub(lambda found: self._in_words(*found.groups()), value)
         if isinstance(value, Condition) and value.where and value.where.name in self.packs:
-            where, label = self._entry(*value.where)  # type: ignore[arg-type]
+            where, label = self._entry(*value.where)
             return replace(value, where=where, label=label)
         if isinstance(value, dict) and value.keys() & self.packs.keys():
             named = {name: entry for name, entry in value.items() if name not in self.packs}
@@ -155,7 +155,7 @@ class Packing:
         flat, dims = place - self.members[name].start, self.members[name].dims
         index = flat if len(dims) == 1 else tuple(map(int, np.unravel_index(flat, dims)))
         axes = self.written.labels(name)
-        return Where(name, index), axes and EntryNames(axes, dims)[flat]
+        return Where(name, index), EntryNames(axes, dims)[flat] if axes else None
 
     def _in_words(self, pack: str, place: str | None) -> str:
         if place is None:

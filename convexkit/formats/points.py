@@ -32,7 +32,7 @@ def by_owner(problem: Problem, given: Any, dual: bool = False) -> Any:
     owners: Mapping[str, Any] = problem.constraints if dual else problem.variables
     found, singles = {}, {}
     for key, value in given.items():
-        name = getattr(key, "name", key)
+        name: Any = getattr(key, "name", key)
         if name not in owners or (np.isscalar(value) and owners[name].shape and _has_entry(problem, name)):
             singles[key] = value
         else:

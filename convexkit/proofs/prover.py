@@ -55,7 +55,7 @@ class _Proof:
         """Kernels and SVM data stay operators. They are written out if they are small, or if that fails."""
         problem = self.problem
         if problem.integers:
-            hint = self.given and self.given.primal
+            hint = self.given.primal if self.given else None
             return [self._run(lambda record: branches.search(record, hint), enclosed=False)]
         kernel = any(isinstance(node, Gram) for node in walk(*problem.expressions))
         metric = metric_of(problem)

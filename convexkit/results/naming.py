@@ -47,7 +47,7 @@ def frame(problem: Problem, name: str, columns: Mapping[str, Any]) -> Any:
 
     shape = shape_of(problem, name)
     given = problem.labels(name) or (None,) * len(shape)
-    axes = [range(n) if axis is None else axis for axis, n in zip(given, shape, strict=True)]
+    axes: list[Any] = [range(n) if axis is None else axis for axis, n in zip(given, shape, strict=True)]
     axes = [axis if isinstance(axis, pd.Index) else pd.Index(axis) for axis in axes]  # a MultiIndex stays one
     if len(axes) < 2:
         index = axes[0] if axes else pd.Index([name])

@@ -94,7 +94,7 @@ class Solution(Result):
             if self.unique_multipliers is False
             else None,
         }
-        problem, conflict = self.tables and self.tables.problem, self._conflict()
+        problem, conflict = self.tables.problem if self.tables else None, self._conflict()
         points = [
             *labelled_entries(problem, self.primal, "primal"),
             *labelled_entries(

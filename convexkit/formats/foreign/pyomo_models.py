@@ -171,7 +171,7 @@ class _Walker(StreamBasedExpressionVisitor):
             return self.named.setdefault(id(node), args[0])
         match node:
             case parts.SumExpression() | parts.LinearExpression():
-                return reduce(plus, args, Number(0))
+                return reduce(plus, args, as_expression(0))
             case parts.ProductExpression():
                 return times(*args)
             case parts.NegationExpression():
@@ -183,7 +183,7 @@ class _Walker(StreamBasedExpressionVisitor):
             case parts.PowExpression():
                 return functions.exp(args[1] * functions.log(args[0]))
             case parts.UnaryFunctionExpression() if node.getname() in _FUNCTIONS:
-                return _FUNCTIONS[node.getname()](*args)  # type: ignore[operator]
+                return _FUNCTIONS[node.getname()](*args)
             case parts.UnaryFunctionExpression() if node.getname() in _SMOOTH:
                 return _smooth(node.getname()).rebuild(args)
         if node.is_fixed():

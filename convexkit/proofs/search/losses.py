@@ -154,7 +154,8 @@ class Losses:
         lower, upper, bounds = target.copy(), target.copy(), self.bounds
         for scalar, value in zip(bounds.column, bounds.value, strict=True):
             (upper if value > 0 else lower)[scalars == scalar] = INFINITY if value > 0 else -INFINITY
-        matrix = Sparse(A.shape, *A.nonzero(), A[A.nonzero()])
+        rows, columns = A.nonzero()
+        matrix = Sparse(A.shape, rows, columns, A[rows, columns])
         ones = np.full(len(spare), ONE)
         return nearest(shares, ones, matrix, np.r_[0 * ones, lower], np.r_[ones, upper])
 

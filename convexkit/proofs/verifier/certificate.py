@@ -79,7 +79,7 @@ class Certificate(Result):
             "rules": sorted(self.rules),
             "point": None if self.point is None else [*map(texts, self.point)],
             "dual": dual,
-            "tree": self.tree and [*map(_written_node, self.tree)],
+            "tree": None if self.tree is None else [*map(_written_node, self.tree)],
         }
 
     def _sheet(self) -> Sheet:
