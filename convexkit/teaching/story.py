@@ -256,7 +256,7 @@ def _cases(worked: Cases) -> Iterator[Block]:
     yield Paragraph(
         guesses * any(case.active for case in worked)
         + "At a KKT point, the Hessian of L on the critical cone says whether it is a local optimum."
-        + " A guess is left out if its constraints cannot hold together, or with independent gradients."
+        + " A guess is left out if its constraints cannot all be active, or only with dependent gradients."
         * any(len(case.active) > 1 for case in worked)
     )
     yield from (Working(part.rows, part.kept) for part in worked.parts())

@@ -179,3 +179,17 @@ def test_a_large_coefficient_hides_no_violation(M):
 def test_a_row_with_no_unknown_may_be_what_fails():
     k = ck.Variable("k", integer=True)
     assert ck.solve(ck.minimize(k, [0 * k >= 1, k >= 0])).status == "infeasible"
+
+
+def test_integers_excuse_no_violation_by_their_size():
+    j, k = ck.Variable("j", integer=True), ck.Variable("k", integer=True)
+    on, level = ck.Variable("on", boolean=True), ck.Variable("level")
+    capped = ck.maximize(level + 10 * on, [level <= 5.5 + 1e12 * (1 - on), level <= 7, level >= 0])
+    assert (ck.solve(capped).status, ck.solve(capped).value) == ("optimal", 15.5)
+    for problem, point in [
+        (capped, {"level": 6, "on": 1}),
+        (ck.maximize(k, [100 * k <= 1e8 - 1]), {"k": 1e6}),
+        (ck.maximize(level, [j + k == 3e6, level <= 1]), {"j": 1e6, "k": 2e6 + 1, "level": 1}),
+    ]:
+        report = ck.check(problem, point)
+        assert report.kkt.primal_feasibility.holds is False and report.optimal is False

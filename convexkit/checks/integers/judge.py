@@ -130,10 +130,15 @@ def implied_bounds(mixed: Mixed, cutoff: float) -> tuple[np.ndarray, np.ndarray]
     return lower, upper
 
 
-def broken(mixed: Mixed, x: np.ndarray, tol: float = 0.0) -> np.ndarray:
-    """Whether x misses each row by more than this share of its terms, and their rounding."""
-    excess = mixed.A @ x - mixed.b
-    allowed = (tol + (np.diff(mixed.A.indptr) + 16) * EPSILON) * (abs(mixed.A) @ np.abs(x) + np.abs(mixed.b))
+def broken(mixed: Mixed, x: np.ndarray, tol: float = 0.0, unit: float = 0.0) -> np.ndarray:
+    """Whether x misses each row by more than rounding, and than a relative move of `tol` could mend.
+
+    Only continuous variables move, each by at least tol·unit, so the M of z ≤ M(1 − b) excuses nothing.
+    """
+    A, sizes, excess = mixed.A, abs(mixed.A), mixed.A @ x - mixed.b
+    allowed = (np.diff(A.indptr) + 16) * EPSILON * (sizes @ np.abs(x) + np.abs(mixed.b))
+    if tol:
+        allowed += tol * (sizes @ np.where(mixed.integer, 0, np.maximum(np.abs(x), unit)))
     return ~(np.where(mixed.equality, np.abs(excess), excess) <= allowed)
 
 

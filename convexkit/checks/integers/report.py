@@ -109,10 +109,14 @@ def assess(problem: Problem, point: Point, bound: Bound, tol: float, atol: float
         _integrality(problem, point, tol),
     )
     feasible = held.kkt.primal_feasibility if integrality else integrality
+    if refuted := feasible.holds is None and _is_out_of_reach(problem, whole, tol):
+        feasible = replace(feasible, holds=False)
     sign, value = problem.direction, float(problem.objective.evaluate(whole if integrality else point))
     rule, sure = gap_at(problem, sign * value, tol, atol), dual.Bound(bound.value)
     if not integrality:
         optimal = Verdict(False, f"{integrality.place} is not a whole number")
+    elif refuted:
+        optimal = Verdict(False, f"x violates {feasible.place}, and no point near it is feasible")
     elif feasible.holds is None and rule.is_negative(sure):
         optimal = Verdict(False, "no feasible point has so good a value, so x is infeasible")
     elif not feasible:
@@ -149,6 +153,15 @@ def assess(problem: Problem, point: Point, bound: Bound, tol: float, atol: float
         tol=tol,
         notes=(f"{NO_KKT}, so only feasibility and the gap are judged.",),
     )
+
+
+def _is_out_of_reach(problem: Problem, whole: Point, tol: float) -> bool:
+    """Whether a linear row is missed by an amount that is slight only beside its integers' terms."""
+    if not all(f.is_affine for f in problem.expressions) or (linear := as_linear(problem)) is None:
+        return False
+    mixed, x = linear.mixed, linear.vector(whole)
+    outside = mixed.integer & ((x < mixed.lower) | (x > mixed.upper))
+    return bool(outside.any() or judge.broken(mixed, x, tol, np.abs(x[~mixed.integer]).max(initial=1)).any())
 
 
 def _integrality(problem: Problem, point: Point, tol: float) -> Condition:
