@@ -6,6 +6,7 @@ DATA is the folder that holds svm/a9a.gz and the rest. The peers come with the `
 """
 
 import argparse
+import json
 import os
 import platform
 import subprocess
@@ -14,7 +15,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import combinations
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
@@ -24,11 +24,14 @@ import pandas as pd
 import scipy.sparse as sp
 import sklearn.svm
 from sklearn import datasets
-from sklearn.metrics.pairwise import rbf_kernel
+from svm_gaps import gap_of
 from threadpoolctl import threadpool_info
 
+import convexkit.svm
 from convexkit.svm import SVC
 
+MACHINES = "SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"
+SLOW = 1.0  # seconds, from which a run is not repeated
 C_OF = {"a9a": 1, "magic04": 10, "ijcnn1.val": 10, "phishing": 10, "usps": 10, "letter.scale": 10}
 
 
@@ -50,78 +53,63 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def fastest(runs: dict[str, Callable[[], Any]], repeats: int) -> tuple[float, str, dict[str, Any]]:
-    """Run each once and the quickest `repeats` times in all: its median, its name, and every result."""
+    """Run each once, and repeat the quickest unless it is slow: its median, its name, and every result."""
     first = {name: timed(run) for name, run in runs.items()}
     name = min(first, key=lambda name: first[name][0])
-    times = [first[name][0], *(timed(runs[name])[0] for _ in range(repeats - 1))]
+    again = repeats - 1 if first[name][0] < SLOW else 0
+    times = [first[name][0], *(timed(runs[name])[0] for _ in range(again))]
     return median(times), name, {name: result for name, (_, result) in first.items()}
 
 
-def gap_of(model: Any, X: np.ndarray, y: np.ndarray, C: float) -> float:
-    """The worst relative gap over pairs of classes, from a model's attributes and scikit-learn's kernel."""
-    coef = model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_
-    support, gamma, gaps = np.ravel(model.support_).astype(int), 1 / (X.shape[1] * X.var()), []
-    for (i, j), b in zip(combinations(range(y.max() + 1), 2), np.ravel(model.intercept_), strict=True):
-        beta = np.zeros(len(y))
-        beta[support] = coef[j - 1] * (y[support] == i) + coef[i] * (y[support] == j)
-        rows, used = np.flatnonzero((y == i) | (y == j)), np.flatnonzero(beta)
-        parts = np.array_split(rows, len(rows) // 500 + 1)
-        f = np.concatenate([rbf_kernel(X[part], X[used], gamma=gamma) @ beta[used] for part in parts])
-        sign = np.where(y[rows] == (j if y.max() == 1 else i), 1, -1)
-        assert (sign * beta[rows]).min() >= 0 and abs(beta).max() <= C * (1 + 1e-6)
-        assert abs(beta.sum()) <= 1e-6 * abs(beta).sum()
-        primal = beta[rows] @ f / 2 + C * np.maximum(1 - sign * (f + b), 0).sum()
-        gaps.append(1 - (abs(beta).sum() - beta[rows] @ f / 2) / primal)
-    return max(gaps)
+def task(machine: str, name: str, options: argparse.Namespace) -> tuple[np.ndarray, Any, dict[str, float]]:
+    """X, y and the estimator's arguments. A regression's target is the standardised class number."""
+    X, y = load(options.data, name)
+    if machine != "SVC":
+        rows = np.random.default_rng(0).permutation(len(y))[: options.rows]
+        X, y = X[rows], y[rows]
+    if machine.endswith("SVR"):
+        return X, (y - y.mean()) / y.std(), {}
+    sizes = np.bincount(y)
+    nu = min(0.5, 1.6 * sizes.min() / (sizes.min() + sizes.max()))  # at most 0.8 of the largest feasible
+    return X, y, {"SVC": {"C": C_OF[name]}, "NuSVC": {"nu": nu}}.get(machine, {})
 
 
-def contest(
-    make: Callable[[], Any], X: np.ndarray, y: np.ndarray, C: float, repeats: int, predict: bool
-) -> dict:
-    forms = {"dense": X, "sparse": sp.csr_matrix(X)}
-    make().fit(X[::40], y[::40]).predict(X[:9])  # load libraries and compiled code
-    fit, form, models = fastest(
-        {k: lambda rows=rows: make().fit(rows, y) for k, rows in forms.items()}, repeats
-    )
-    found = {"fit": fit, "form": form, "gap": gap_of(models[form], X, y, C)}
-    if predict:
-        found["predict"] = fastest({k: partial(models[k].predict, forms[k]) for k in forms}, repeats)[0]
-    return found
+def contest(make: Callable[[], Any], X: np.ndarray, y: np.ndarray, options: argparse.Namespace) -> dict:
+    """The time of a fit, its gap, and the time to predict 1,000 rows. A slow fit runs only once."""
+    rows = sp.csr_matrix(X) if options.sparse else X
+    make().fit(rows[::10], y[::10]).predict(rows[:99])  # load libraries and compiled code
+    fit, _, models = fastest({"": lambda: make().fit(rows, y)}, options.repeats)
+    predict = fastest({"": partial(models[""].predict, rows[:1000])}, options.repeats)[0]
+    return {"fit": fit, "gap": gap_of(models[""], X, y), "predict": predict}
 
 
 def rbf(options: argparse.Namespace) -> None:
     import sklearnex.svm
 
-    fits, predictions, ratios = [], [], []
-    for name in options.sets:
-        (X, y), C = load(options.data, name), C_OF[name]
-        run = partial(contest, X=X, y=y, C=C, repeats=options.repeats)
-        libsvm = run(partial(sklearn.svm.SVC, C=C), predict=False)
-        intel = run(partial(sklearnex.svm.SVC, C=C), predict=True)
-        tol = min(1e-5, libsvm["gap"], intel["gap"])
-        ours = run(partial(SVC, C=C, tol=tol), predict=True)
-        assert ours["gap"] <= tol * 1.001
-        ratios.append(
-            [libsvm["fit"] / ours["fit"], intel["fit"] / ours["fit"], intel["predict"] / ours["predict"]]
-        )
-        cells = ["{fit:.3f} s, {form}, {gap:.1e}".format(**found) for found in (ours, libsvm, intel)]
-        fits.append([name, *cells, *(f"{ratio:.1f}×" for ratio in ratios[-1][:2])])
-        predictions.append(
-            [name, f"{ours['predict']:.3f} s", f"{intel['predict']:.3f} s", f"{ratios[-1][2]:.1f}×"]
-        )
-        print(*fits[-1], file=sys.stderr)
-    means = [f"{geometric_mean(column):.1f}×" for column in zip(*ratios, strict=True)]
-    head = [
-        "RBF fit: time, input, gap",
-        "convexkit",
-        "scikit-learn",
-        "intelex",
-        "vs scikit-learn",
-        "vs intelex",
-    ]
-    table(head, [*fits, ["geometric mean", "", "", "", *means[:2]]])
-    head = ["RBF predict, training rows", "convexkit", "intelex", "vs intelex"]
-    table(head, [*predictions, ["geometric mean", "", "", means[2]]])
+    kept = json.loads(options.peers.read_text()) if options.peers and options.peers.exists() else {}
+    for machine in options.machines:
+        peers = {"scikit-learn": sklearn.svm} | ({} if machine == "OneClassSVM" else {"intelex": sklearnex.svm})
+        cells, ratios = [], []
+        for name in options.sets:
+            X, y, arguments = task(machine, name, options)
+            theirs = []
+            for peer, module in peers.items():
+                if (key := f"{peer} {machine} {name} {len(y)} {options.sparse}") not in kept:
+                    kept[key] = contest(partial(getattr(module, machine), **arguments), X, y, options)
+                theirs.append(kept[key])
+            if options.peers:
+                options.peers.write_text(json.dumps(kept))
+            tol = min(1e-5, *(found["gap"] for found in theirs))
+            ours = contest(partial(getattr(convexkit.svm, machine), tol=tol, **arguments), X, y, options)
+            assert ours["gap"] <= tol * 1.001
+            ratios.append([found[job] / ours[job] for job in ("fit", "predict") for found in theirs])
+            times = ["{fit:.3f} s, {gap:.0e}".format(**found) for found in (ours, *theirs)]
+            cells.append([name, *times, *(f"{ratio:.1f}×" for ratio in ratios[-1])])
+            print(machine, *cells[-1], file=sys.stderr)
+        means = [f"{geometric_mean(column):.1f}×" for column in zip(*ratios, strict=True)]
+        speedups = [f"{job} vs {peer}" for job in ("fit", "predict") for peer in peers]
+        last = ["geometric mean", "", *[""] * len(peers), *means]
+        table([f"{machine}: time, gap", "convexkit", *peers, *speedups], [*cells, last])
 
 
 def small(options: argparse.Namespace) -> None:
@@ -229,6 +217,10 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--sets", nargs="+", choices=C_OF, default=list(C_OF))
+    parser.add_argument("--machines", nargs="+", choices=MACHINES, default=MACHINES)
+    parser.add_argument("--rows", type=int, default=7000, help="of each set, for every machine but SVC")
+    parser.add_argument("--sparse", action="store_true", help="give the rbf fits CSR matrices")
+    parser.add_argument("--peers", type=Path, help="a JSON file that keeps the peers' rbf figures for the next run")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     blas = sorted({str(info.get("architecture")) for info in threadpool_info() if info["user_api"] == "blas"})
