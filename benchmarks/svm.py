@@ -88,7 +88,9 @@ def rbf(options: argparse.Namespace) -> None:
 
     kept = json.loads(options.peers.read_text()) if options.peers and options.peers.exists() else {}
     for machine in options.machines:
-        peers = {"scikit-learn": sklearn.svm} | ({} if machine == "OneClassSVM" else {"intelex": sklearnex.svm})
+        peers = {"scikit-learn": sklearn.svm} | (
+            {} if machine == "OneClassSVM" else {"intelex": sklearnex.svm}
+        )
         cells, ratios = [], []
         for name in options.sets:
             X, y, arguments = task(machine, name, options)
@@ -220,7 +222,7 @@ def main() -> None:
     parser.add_argument("--machines", nargs="+", choices=MACHINES, default=MACHINES)
     parser.add_argument("--rows", type=int, default=7000, help="of each set, for every machine but SVC")
     parser.add_argument("--sparse", action="store_true", help="give the rbf fits CSR matrices")
-    parser.add_argument("--peers", type=Path, help="a JSON file that keeps the peers' rbf figures for the next run")
+    parser.add_argument("--peers", type=Path, help="a JSON file that keeps the peers' rbf figures")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     blas = sorted({str(info.get("architecture")) for info in threadpool_info() if info["user_api"] == "blas"})

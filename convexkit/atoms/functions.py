@@ -34,6 +34,7 @@ from convexkit.expressions import (
     Cumsum,
     Diag,
     Expression,
+    Gram,
     Reshape,
     Scatter,
     Sum,
@@ -42,6 +43,7 @@ from convexkit.expressions import (
     symmetric_part,
 )
 from convexkit.expressions.alignment import aligned, along_axis, labelled, square, stacked_rows
+from convexkit.expressions.implicit import scaled
 from convexkit.expressions.linear import checked_axis
 from convexkit.expressions.shapes import agree, as_shape, count, describe, formula, from_formula
 
@@ -96,6 +98,8 @@ def quad_form(x: Any, P: Any) -> Expression:
         x = Reshape(x, shape=x.shape[:1])
     if not P.is_constant:
         return x @ (P @ x)
+    if isinstance((parts := scaled(P))[1], Gram):
+        return parts[0] * QuadForm(x, parts[1])
     return QuadForm(x, symmetric_part(P) if P.ndim == 2 and agree(*P.shape) else P)
 
 

@@ -13,6 +13,7 @@ from convexkit.expressions import (
     Conjugate,
     Expression,
     Inverse,
+    MatMul,
     signs,
     spectrum,
 )
@@ -102,7 +103,7 @@ class QuadForm(InMetric):
 
     def printed(self, printer: Printer) -> Printed:
         z, P = self.args
-        return printer.show(z @ (P @ z))
+        return printer.show(MatMul(z, P @ z))
 
 
 class QuadNorm(InMetric):

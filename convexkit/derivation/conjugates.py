@@ -230,11 +230,9 @@ def _is_definite(atom: Atom) -> bool:
 
 def _preimage(atom: Atom, u: Expression) -> Expression | None:
     """w with u = Pw, if u is written so."""
-    (s, product), (t, P) = scalars_out(u), scalars_out(_metric(atom))
-    if not terms_of(u):
+    parts, (t, P) = [scalars_out(term) for term in terms_of(u)], scalars_out(_metric(atom))
+    if not parts:
         return u
-    return (
-        simplify(s / t * product.args[1])
-        if isinstance(product, MatMul) and product.args[0].key == P.key and 0 not in t.sign
-        else None
-    )
+    if 0 in t.sign or not all(isinstance(z, MatMul) and z.args[0].key == P.key for _, z in parts):
+        return None
+    return add([simplify(s / t * z.args[1]) for s, z in parts], u.shape)

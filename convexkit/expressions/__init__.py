@@ -4,6 +4,7 @@ from convexkit.expressions.arithmetic import Add, MatMul, Multiply, outer, plus,
 from convexkit.expressions.atom import Atom, Conjugate
 from convexkit.expressions.base import Expression, fold, substitute, walk
 from convexkit.expressions.constraint import Constraint
+from convexkit.expressions.implicit import respelt
 from convexkit.expressions.leaves import (
     Constant,
     Number,
@@ -62,6 +63,7 @@ __all__ = [
     "is_bound",
     "outer",
     "plus",
+    "respelt",
     "size",
     "spectrum",
     "substitute",

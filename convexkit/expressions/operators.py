@@ -107,10 +107,10 @@ class Operators(Written):
         return Abs(self)
 
     def __matmul__(self, other: Any) -> Expression:
-        return product(self, other)
+        return nodes.respelt(product(self, other))
 
     def __rmatmul__(self, other: Any) -> Expression:
-        return product(other, self)
+        return nodes.respelt(product(other, self))
 
     @property
     def T(self) -> Expression:

@@ -49,7 +49,8 @@ def dense(value: Value) -> np.ndarray:
     if not sp.issparse(value) and value.shape[0] > DENSE_LIMIT:
         raise InputError(
             f"This step would write out a kernel matrix of {value.shape[0]} rows, past the limit of "
-            f"{DENSE_LIMIT}; solve the registered SVM problem with its own solver, which never stores it."
+            f"{DENSE_LIMIT}; it is never stored for K @ c and quad_form(c, K), under a piecewise "
+            "linear or quadratic loss of each row."
         )
     return value.toarray()
 

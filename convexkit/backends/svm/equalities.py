@@ -79,7 +79,7 @@ def _by_price(posed: Posed, row: int, gram: Gram, settings: Settings) -> Optimum
     aᵀβ falls as the price rises, and two fits on either side of 0 mix to one that meets it exactly."""
     program, reading = posed.program, posed.reading
     a = reading.E[row] / posed.m
-    c = reading.arrays.b[reading.wide[row]] + a @ posed.shift
+    c = reading.b[row] + a @ posed.shift
     finer, start = replace(settings, tol=max(settings.tol / 10, 1e-15)), None
     price, step = 0.0, (abs(program.target).mean() or 1.0) / abs(a).max() / 8
     ends: dict[bool, tuple[float, float, Fit]] = {}  # the price, excess and fit, by the sign of the excess

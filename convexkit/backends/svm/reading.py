@@ -63,13 +63,15 @@ class Reading:
 
         A = sp.coo_array(A @ self.T)
         A.eliminate_zeros()
-        first = np.zeros(A.shape[0], np.intp)
-        first[A.row] = owner[A.col]
-        wide = (np.bincount(A.row, owner[A.col] != first[A.row], A.shape[0]) > 0) | arrays.equality
-        self.wide = np.flatnonzero(wide & (arrays.b < inf))
+        several = _mixes(A, owner) & (arrays.b < inf)
+        local = several & ~_mixes(A, self.rows)  # a row that holds the entries of one row of K
+        wide = (several | arrays.equality) & ~local
+        self.wide, self.local = np.flatnonzero(wide), np.flatnonzero(local)
         require(len(self.wide) <= 2)
-        self.E = sp.csr_array(A)[self.wide].toarray()
-        self._box(A, ~wide & ~coupling, (np.bincount(owner)[owner] > 1) | (arrays.lower[owner] == 0))
+        self.E, self.simplices = sp.csr_array(A)[self.wide].toarray(), sp.csr_array(A)[self.local]
+        self.b, self.r = arrays.b[self.wide], arrays.r
+        signed = (np.bincount(owner)[owner] > 1) | (arrays.lower[owner] == 0)
+        self._box(A, ~(wide | local | coupling), signed)
 
     def _entries(self, J: Any, A: Any, sizes: dict[Variable, Variable]) -> tuple[Any, np.ndarray, np.ndarray]:
         """T with (all variables) = Tx; each entry's place among those; and the rows that T makes tight."""
@@ -130,7 +132,7 @@ class Reading:
         require(np.count_nonzero(self.z0[rows]) == np.count_nonzero(self.z0))
         shift[first] = self.z0[rows] / scale[first]
         origin, totals = -shift / m, np.full(len(summed), np.nan)  # x at β = 0
-        totals[summed] = np.linalg.solve(V[:, summed], self.arrays.b[self.wide[tied]] - self.E[tied] @ origin)
+        totals[summed] = np.linalg.solve(V[:, summed], self.b[tied] - self.E[tied] @ origin)
         ends = m * self.lo + shift, m * self.hi + shift
         program = Program(
             self.rows,
@@ -141,7 +143,7 @@ class Reading:
             totals + 0.0,
             self.p / (m**2 * self.unit) if self.p.any() else None,
             None if m is self.s else scale,
-            -(self.arrays.r + origin @ (self.q + self.p * origin / 2)) / self.unit,
+            -(self.r + origin @ (self.q + self.p * origin / 2)) / self.unit,
         )
         return Posed(self, program, tied, m, shift, V)
 
@@ -149,12 +151,12 @@ class Reading:
         values = self.arrays.layout.unpack(self.T @ x)
         return {name: values[name] for name in self.problem.variables}
 
-    def multipliers(self, slope: np.ndarray, prices: np.ndarray) -> Named:
+    def multipliers(self, slope: np.ndarray, prices: np.ndarray, local: Any = 0.0) -> Named:
         """Given the wide rows' multipliers and the slope in x that they leave, for the bounds to take up."""
         y = np.zeros(len(self.arrays.b))
         for rows, entries, coefficients in self.bounds:
             np.maximum.at(y, rows, -slope[entries] / coefficients)
-        y[self.wide] = prices
+        y[self.wide], y[self.local] = prices, local
         dual = self.arrays.unpack_dual(y)
         return {
             name: dual[name] if c.shape else float(np.sum(dual[name]))
@@ -187,6 +189,13 @@ class Posed:
     def slope(self, excess: np.ndarray) -> np.ndarray:
         """In x, from r − b."""
         return -self.reading.unit * self.m * excess
+
+
+def _mixes(A: Any, kinds: np.ndarray) -> np.ndarray:
+    """Which rows hold entries of more than one kind."""
+    first = np.zeros(A.shape[0], np.intp)
+    first[A.row] = kinds[A.col]
+    return np.bincount(A.row, kinds[A.col] != first[A.row], A.shape[0]) > 0
 
 
 def _flattened(problem: Problem, metric: Metric) -> tuple[Problem, Variable, dict[Variable, Variable]]:

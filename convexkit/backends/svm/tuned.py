@@ -16,7 +16,9 @@ from convexkit.backends.svm.decomposition import LOW_RANK
 from convexkit.backends.svm.equalities import Optimum, optimum
 from convexkit.backends.svm.reading import OtherForm, Reading, require
 from convexkit.backends.svm.shapes import MOST_PARTS, Metric, metric_of
+from convexkit.backends.svm.simplices import AlongEdges
 from convexkit.derivation import derive
+from convexkit.derivation.multipliers import isolated
 from convexkit.expressions import Constant, Expression, Gram, Variable, substitute, variables_of, walk
 from convexkit.kernels import Kernel, compiling
 from convexkit.kernels.gram import Table
@@ -62,7 +64,7 @@ def _may_hide_one(problem: Problem) -> bool:
 def _quadratic(problem: Problem, metric: Metric, tol: float) -> Solved:
     if metric.primal:
         return _by_its_dual(problem, metric, tol)
-    reading = Reading(problem, metric)
+    reading = _read(problem, metric)
     found = _optimum(reading, metric, metric, tol)
     if found.x is None:
         return Solved(Answer(NAME, None, reading.multipliers(found.slope, found.prices)), found)
@@ -81,7 +83,7 @@ def _by_its_dual(problem: Problem, metric: Metric, tol: float) -> Solved:
     own = metric_of(derivation.problem) if derivation.closed_form else None
     if own is None or own.primal or own.is_root:
         raise OtherForm
-    reading = Reading(derivation.problem, own)
+    reading = _read(derivation.problem, own)
     found = _optimum(reading, own, metric if convex is not problem else own, tol)
     if found.x is None:
         raise OtherForm
@@ -99,10 +101,21 @@ def _by_its_dual(problem: Problem, metric: Metric, tol: float) -> Solved:
             )
         derivation = replace(derivation, formulas=formulas)
     values = derivation.followed(reading.point(found.x), reading.multipliers(found.slope, found.prices))
-    require(problem.variables.keys() <= values.keys())
+    for v in problem.variables.values():
+        if v.name not in values:
+            values[v.name] = _from_its_equality(problem, v, values)
     dual = {name: values[name] for name in problem.constraints if name in values}
     primal = {name: values[name] for name in problem.variables}
     return Solved(Answer(NAME, primal, dual if len(dual) == len(problem.constraints) else None), found)
+
+
+def _from_its_equality(problem: Problem, v: Variable, values: Named) -> np.ndarray:
+    """A variable that only names something, as r does in r == y − Kc."""
+    for c in problem.constraints.values():
+        found = isolated(c.function, v) if c.kind == "equality" and c.shape == v.shape else None
+        if found and all(other.name in values for other in variables_of(found[1])):
+            return np.asarray(found[1].evaluate(values))
+    raise OtherForm
 
 
 def _by_its_square(problem: Problem, metric: Metric, tol: float) -> Solved:
@@ -138,6 +151,11 @@ def _in_a_ball(problem: Problem, metric: Metric, tol: float) -> Solved:
     norm = 0.0 if found.vanishes else metric.squared().evaluate(answer.primal) ** 0.5
     dual = answer.dual | {name: norm / (slope * power * radius ** (power - 1))}
     return Solved(Answer(NAME, _times(radius / (norm or inf), answer.primal), dual), found)
+
+
+def _read(problem: Problem, metric: Metric) -> Reading:
+    reading = Reading(problem, metric)
+    return AlongEdges(reading) if len(reading.local) else reading
 
 
 def _optimum(reading: Reading, metric: Metric, source: Metric, tol: float) -> Optimum:
