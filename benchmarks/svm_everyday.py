@@ -66,7 +66,9 @@ def scripts(repeats: int) -> Iterator[Row]:
     def run(package: str, data: str, kernel: str) -> None:
         with tempfile.TemporaryDirectory() as cache:  # as after installing
             code = SCRIPT.format(package=package, data=data, kernel=kernel)
-            subprocess.run([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
+            subprocess.run(
+                [sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
+            )
 
     for data, kernel in ("digits", "rbf"), ("breast_cancer", "rbf"), ("iris", "linear"):
         works = [partial(run, package, data, kernel) for package in ("convexkit", "sklearn")]
@@ -77,11 +79,16 @@ def pickles(folder: Path) -> Iterator[Row]:
     X, y = some(folder, "usps", 1500)
     for kernel, rows in ("linear", X), ("precomputed", rbf_kernel(X)):
         models = convexkit.svm.SVC(kernel=kernel, keep_data=False), sklearn.svm.SVC(kernel=kernel)
-        yield f"A pickle with `keep_data=False`, {kernel}", *(len(pickle.dumps(m.fit(rows, y))) for m in models)
+        yield (
+            f"A pickle with `keep_data=False`, {kernel}",
+            *(len(pickle.dumps(m.fit(rows, y))) for m in models),
+        )
 
 
 def rows(folder: Path, repeats: int) -> None:
     timings = *fits(folder, repeats), *predictions(folder, repeats), *scripts(repeats)
     cells = [[job, f"{1e3 * a:,.2f} ms", f"{1e3 * b:,.2f} ms", f"{a / b:.2f}"] for job, a, b in timings]
-    cells += [[job, f"{a / 1e3:,.0f} kB", f"{b / 1e3:,.0f} kB", f"{a / b:.2f}"] for job, a, b in pickles(folder)]
+    cells += [
+        [job, f"{a / 1e3:,.0f} kB", f"{b / 1e3:,.0f} kB", f"{a / b:.2f}"] for job, a, b in pickles(folder)
+    ]
     table(["Job", "convexkit", "scikit-learn", "ratio"], cells)

@@ -64,6 +64,11 @@ class Gram(ABC):
         """K for compiled code: `sweep`'s first three arguments, then a table that is used if not empty."""
         return None
 
+    @property
+    def rough_source(self) -> tuple[Any, float] | None:
+        """The source in float32, if that is close, and a bound on a product's error over Σ|v|."""
+        return None
+
 
 @dataclass
 class Table(Gram):
@@ -144,6 +149,12 @@ class Entries(Gram):
 
     def diagonal(self, rows: np.ndarray) -> np.ndarray:
         return self.gram.diagonal(self.rows[rows]) * (1 if self.scale is None else self.scale[rows] ** 2)
+
+
+def aligned(size: int, dtype: Any) -> np.ndarray:
+    """An empty array that starts on a cache line."""
+    spare = np.empty(size + 16, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
 
 
 def read_only(K: np.ndarray) -> np.ndarray:

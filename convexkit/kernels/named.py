@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from convexkit.errors import InputError
 from convexkit.kernels import sweep
-from convexkit.kernels.gram import Gram, read_only
+from convexkit.kernels.gram import Gram, aligned, read_only
 from convexkit.kernels.lanes import BYTES
 from convexkit.kernels.plain import medians
 from convexkit.kernels.threads import spread
@@ -50,13 +50,12 @@ class Named(Gram):
         if name == "poly":  # a power magnifies the error of the dot product
             self.rounding *= 1 + 4 * degree
         self.suits_float32 = 1e-20 < norm < 1e20 and 1e-10 < reach < (1e10 if name == "poly" else 1e4)
+        self.reach = reach
 
     def block(self, rows: np.ndarray, cols: np.ndarray, rough: bool = False, threads: int = 1) -> np.ndarray:
         data = self._rough_data if rough else self.data
-        itemsize = data[2].itemsize
-        padded = len(cols) + -len(cols) % (BYTES // itemsize)
-        spare = np.empty(len(rows) * padded + 16, data[2].dtype)
-        out = spare[-spare.ctypes.data % 64 // itemsize :][: len(rows) * padded]  # starts on a cache line
+        padded = len(cols) + -len(cols) % (BYTES // data[2].itemsize)
+        out = aligned(len(rows) * padded, data[2].dtype)
         self._sweep(data, rows, cols, np.empty(0), out, padded, threads)
         return out.reshape(len(rows), padded)[:, : len(cols)]
 
@@ -91,6 +90,15 @@ class Named(Gram):
     @property
     def source(self) -> Any:
         return self.formula, self.data, self.d, read_only(np.empty((0, 0)))
+
+    @cached_property
+    def rough_source(self) -> tuple[Any, float] | None:
+        if self.formula[0] != sweep.RBF or not self.suits_float32:
+            return None
+        # The exponent's terms add up to 4·reach at most, and each meets a rounding for each stored value.
+        # The exponential, and a sum of some thousands of terms across lanes, add no more than 100.
+        blur = 2.0**-24 * (4 * self.reach * (int(np.diff(self.data[0]).max()) + 8) + 100)
+        return ((self.formula, self._rough_data, *self.source[2:]), blur) if blur < 1e-3 else None
 
     def diagonal(self, rows: np.ndarray) -> np.ndarray:
         form, gamma, coef0, degree = self.formula

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from convexkit.backends.svm import solve
 from convexkit.backends.svm.program import Programs
 from convexkit.backends.svm.result import Fit, Progress, Settings
 from convexkit.kernels import compiling
-from convexkit.kernels.gram import Gram
+from convexkit.kernels.gram import Gram, aligned
 from convexkit.kernels.threads import one_blas_thread, spread
 
 # The most entries of a program in a batch. Alone, it would have every thread and float32 to itself.
 AMONG_FEW, AMONG_MANY = 1000, 3000
 LINEAR_AMONG_FEW = 256
+TINY = 400  # entries, up to which float64 is as quick as float32 and its confirmation
+CHEAP = 64  # the cost of a kernel value, up to which float32 works it out faster than it reads it
 KEPT = 2**22  # kernel values, for each thread
 JOB = 1e9  # multiply-adds in a batch: few enough for Ctrl-C
 
@@ -59,7 +62,8 @@ def solve_all(
     """`start` is a guess at each entry's β. `check` sees the programs solved alone, as hard ones are."""
     work = _Work(gram, programs, start, settings, check)
     with compiling.avoided() if gram.uncompiled else nullcontext():
-        work.each(work.together, work.batches())
+        for rough in True, False:
+            work.each(partial(work.together, rough), work.batches(rough))
         work.each(work.alone, (work.found.gap == np.inf).nonzero()[0].tolist())
     return work.found
 
@@ -101,14 +105,18 @@ class _Work:
             self.cancelled = True
             raise
 
-    def batches(self) -> list[np.ndarray]:
+    def batches(self, rough: bool) -> list[np.ndarray]:
+        """Of the programs that are still to be solved. Those that are not tiny first get a try in float32."""
         gram, joined, lengths = self.gram, self.programs.joined, np.diff(self.programs.starts)
         if gram.uncompiled or not gram.thread_safe or joined.ridge is not None or joined.scale is not None:
             return []
         largest = AMONG_MANY if len(lengths) > 2 else AMONG_FEW if gram.features is None else LINEAR_AMONG_FEW
         costs = lengths * np.minimum(lengths, 300) * gram.cost
-        chosen = ((lengths <= largest) & (costs < 10 * JOB)).nonzero()[0]
+        suited = (lengths <= largest) & (costs < 10 * JOB) & (self.found.gap == np.inf)
+        chosen = (suited & (lengths > TINY) if rough else suited).nonzero()[0]
         if not len(chosen) or np.isinf(joined.hi - joined.lo).any():
+            return []
+        if rough and (gram.rough_source is None or self.settings.max_iter is not None):
             return []
         self.source, self.longest = gram.source, float(abs(gram.diagonal(joined.rows)).max())
         costs, threads = costs[chosen].cumsum(), self.settings.threads
@@ -116,7 +124,7 @@ class _Work:
         cuts = np.diff((costs * (shares / (costs[-1] + 1))).astype(int)).nonzero()[0] + 1
         return np.split(chosen, cuts) if len(cuts) else [chosen]
 
-    def together(self, chosen: np.ndarray, _: int) -> None:
+    def together(self, rough: bool, chosen: np.ndarray, _: int) -> None:
         """Solve a batch, and enter the programs whose gap is within `tol` whatever rounding hides."""
         from convexkit.backends.svm import batch  # loads Numba
 
@@ -129,12 +137,18 @@ class _Work:
             entries = np.arange(starts[-1]) + (programs.starts[chosen] - starts[:-1]).repeat(lengths)
         joined, first, longest = programs.joined.take(entries), programs[chosen[0]], int(lengths.max())
         state = joined.state
+        state[0] = found.beta[entries]  # where float32 gave up, or 0
         if (abs(joined.totals[chosen]) > 0).any() or joined.lo.max() > 0 or joined.hi.min() < 0:
-            state[0] = np.concatenate([programs[index].feasible() for index in chosen])
-        room = int(min(longest * max(2 * longest, 512), KEPT, settings.megabytes * 2**17))
+            guesses = zip(chosen, np.split(state[0], starts[1:-1]), strict=True)
+            state[0] = np.concatenate([programs[index].feasible(guess) for index, guess in guesses])
+        steering, blur = (rough and self.gram.rough_source) or (self.source, 0.0)
+        room = max(1, int(min(longest * max(2 * longest, 512), KEPT, settings.megabytes * 2**17)))
+        panels = aligned(0 if rough and self.gram.cost <= CHEAP else room, steering[1][2].dtype)
         limit, rounding = 2**31 if settings.max_iter is None else int(settings.max_iter), self.gram.rounding
         values = batch.solve(
             self.source,
+            steering,
+            blur,
             joined.rows,
             state,
             starts,
@@ -143,7 +157,7 @@ class _Work:
             self.longest,
             float(settings.tol),
             limit,
-            room,
+            panels,
         )
         (steps, gap, error), levels, (beta, r) = values.T[:3], values[:, 3:], state[:2]
         own = levels.repeat(lengths, axis=0)
@@ -152,7 +166,7 @@ class _Work:
         with np.errstate(all="ignore"):
             dual = np.add.reduceat(beta * (joined.target + r), starts[:-1]) / 2 + joined.constant
             primal, size = dual + gap, np.maximum(abs(dual + gap), abs(dual))
-            done = gap + 10 * error * (rounding * 2**52) <= settings.tol * size
+            done = (gap + 10 * error * (rounding * 2**52) <= settings.tol * size) & (gap < np.inf)
         chosen = chosen[done]
         found.levels[chosen], found.primal[chosen], found.iterations[chosen] = (
             levels[done],
