@@ -108,7 +108,9 @@ class Search:
 
     def vanishes(self, fit: Fit) -> bool:
         """Whether both values are 0 but for rounding, so that no relative gap will ever be small."""
-        return max(abs(fit.primal), abs(fit.dual)) <= 100 * self.point.noise * abs(fit.beta).sum()
+        program = self.point.program
+        primal = fit.primal if program.target.any() else min(fit.primal, program.constant)  # at w = 0, b = 0
+        return max(abs(primal), abs(fit.dual)) <= 100 * self.point.noise * abs(fit.beta).sum()
 
     def descend(self, goal: float) -> None:
         """Work until the estimated gap is within `goal` or this stage has had its chance, and confirm."""
