@@ -31,6 +31,7 @@ import convexkit.svm
 from convexkit.svm import SVC
 
 MACHINES = "SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"
+SPARSE = ("a9a",)  # the peers are quicker on this as a CSR matrix, and on the others as arrays
 SLOW = 1.0  # seconds, from which a run is not repeated
 C_OF = {"a9a": 1, "magic04": 10, "ijcnn1.val": 10, "phishing": 10, "usps": 10, "letter.scale": 10}
 
@@ -74,12 +75,12 @@ def task(machine: str, name: str, options: argparse.Namespace) -> tuple[np.ndarr
     return X, y, {"SVC": {"C": C_OF[name]}, "NuSVC": {"nu": nu}}.get(machine, {})
 
 
-def contest(make: Callable[[], Any], X: np.ndarray, y: np.ndarray, options: argparse.Namespace) -> dict:
+def contest(make: Callable[[], Any], X: np.ndarray, y: np.ndarray, sparse: bool, repeats: int) -> dict:
     """The time of a fit, its gap, and the time to predict 1,000 rows. A slow fit runs only once."""
-    rows = sp.csr_matrix(X) if options.sparse else X
+    rows = sp.csr_matrix(X) if sparse else X
     make().fit(rows[::10], y[::10]).predict(rows[:99])  # load libraries and compiled code
-    fit, _, models = fastest({"": lambda: make().fit(rows, y)}, options.repeats)
-    predict = fastest({"": partial(models[""].predict, rows[:1000])}, options.repeats)[0]
+    fit, _, models = fastest({"": lambda: make().fit(rows, y)}, repeats)
+    predict = fastest({"": partial(models[""].predict, rows[:1000])}, repeats)[0]
     return {"fit": fit, "gap": gap_of(models[""], X, y), "predict": predict}
 
 
@@ -94,22 +95,22 @@ def rbf(options: argparse.Namespace) -> None:
         cells, ratios = [], []
         for name in options.sets:
             X, y, arguments = task(machine, name, options)
-            theirs = []
+            job, theirs = (X, y, name in SPARSE, options.repeats), []
             for peer, module in peers.items():
-                if (key := f"{peer} {machine} {name} {len(y)} {options.sparse}") not in kept:
-                    kept[key] = contest(partial(getattr(module, machine), **arguments), X, y, options)
+                if (key := f"{peer} {machine} {name} {len(y)}") not in kept:
+                    kept[key] = contest(partial(getattr(module, machine), **arguments), *job)
                 theirs.append(kept[key])
             if options.peers:
                 options.peers.write_text(json.dumps(kept))
             tol = min(1e-5, *(found["gap"] for found in theirs))
-            ours = contest(partial(getattr(convexkit.svm, machine), tol=tol, **arguments), X, y, options)
+            ours = contest(partial(getattr(convexkit.svm, machine), tol=tol, **arguments), *job)
             assert ours["gap"] <= tol * 1.001
-            ratios.append([found[job] / ours[job] for job in ("fit", "predict") for found in theirs])
+            ratios.append([found[work] / ours[work] for work in ("fit", "predict") for found in theirs])
             times = ["{fit:.3f} s, {gap:.0e}".format(**found) for found in (ours, *theirs)]
             cells.append([name, *times, *(f"{ratio:.1f}×" for ratio in ratios[-1])])
             print(machine, *cells[-1], file=sys.stderr)
         means = [f"{geometric_mean(column):.1f}×" for column in zip(*ratios, strict=True)]
-        speedups = [f"{job} vs {peer}" for job in ("fit", "predict") for peer in peers]
+        speedups = [f"{work} vs {peer}" for work in ("fit", "predict") for peer in peers]
         last = ["geometric mean", "", *[""] * len(peers), *means]
         table([f"{machine}: time, gap", "convexkit", *peers, *speedups], [*cells, last])
 
@@ -221,7 +222,6 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", choices=C_OF, default=list(C_OF))
     parser.add_argument("--machines", nargs="+", choices=MACHINES, default=MACHINES)
     parser.add_argument("--rows", type=int, default=7000, help="of each set, for every machine but SVC")
-    parser.add_argument("--sparse", action="store_true", help="give the rbf fits CSR matrices")
     parser.add_argument("--peers", type=Path, help="a JSON file that keeps the peers' rbf figures")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()

@@ -1,6 +1,7 @@
 """The kernel matrix of a data set, as an operator."""
 
 from collections import deque
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -76,6 +77,17 @@ class KernelMatrix(LinearOperator):
             return self.gram.tiled(lambda K, part: abs(K) @ V[part], self._all, cols, V.shape[1:], allowed())
 
         return LinearOperator(self.shape, product, product, product, np.float64, product)
+
+    def sizes(self, v: np.ndarray) -> np.ndarray:
+        """The sum of the magnitudes of the terms of K @ v, for v ≥ 0: rounding X moves it by ε times that.
+
+        A dot product's terms are those of |X||X|ᵀ, and a power multiplies their error by its degree.
+        """
+        kernel = self.kernel
+        if kernel.name not in ("linear", "poly"):
+            return abs(self) @ v
+        terms = KernelMatrix(replace(kernel, coef0=abs(kernel.coef0)), abs(self.X)) @ v
+        return terms * (max(kernel.degree, 1) if kernel.name == "poly" else 1)
 
     def diagonal(self) -> np.ndarray:
         return self.gram.diagonal(self._all)

@@ -68,7 +68,8 @@ def as_input_error() -> Iterator[None]:
 def classes_of(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted labels, and each row's place among them."""
     check_classification_targets(y)
-    classes, labels = np.unique(y, return_inverse=True)
+    classes = np.unique(y)
+    labels = classes.searchsorted(y)
     if len(classes) < 2:
         raise InputError(f"y has one class, {classes[0]}; the number of classes has to be greater than one.")
     return classes, labels

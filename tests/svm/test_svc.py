@@ -208,8 +208,12 @@ def test_indefinite_kernels_warn_and_have_no_gap():
     X, y = blobs(2)
     with pytest.warns(UserWarning, match="sigmoid kernel is not positive semidefinite"):
         svc = SVC(kernel="sigmoid", gamma=0.02).fit(X, y)
-    theirs = svm.SVC(kernel="sigmoid", gamma=0.02).fit(X, y)
-    assert np.isnan(svc.duality_gap_) and (svc.predict(X) == theirs.predict(X)).mean() > 0.97
+    # There are many KKT points, so LIBSVM's is no standard. The conditions are worked out afresh.
+    beta, sign = np.zeros(len(y)), np.where(y == svc.classes_[1], 1, -1)
+    beta[svc.support_] = svc.dual_coef_[0]
+    alpha, margins = sign * beta, sign * (np.tanh(0.02 * X @ X.T) @ beta + svc.intercept_)
+    assert np.isnan(svc.duality_gap_) and abs(beta.sum()) < 1e-12 and 0 <= alpha.min() < alpha.max() <= 1
+    assert margins[alpha < 1].min() > 1 - 1e-6 and margins[alpha > 0].max() < 1 + 1e-6
     with pytest.warns(UserWarning, match="not positive semidefinite"):
         assert np.isnan(SVC(kernel="precomputed").fit(np.tanh(X @ X.T), y).duality_gap_)
 

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,3 +79,15 @@ def test_fitting_and_showing_do_no_symbolic_work():
         "assert not {'sympy', 'convexkit.expressions'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_the_pickles_of_the_first_release_predict_the_same_and_are_still_checked():
+    stored = pickle.loads((Path(__file__).parent / "samples" / "svc-1.pickle").read_bytes())
+    for svc, rows, decisions, probabilities in stored:
+        np.testing.assert_allclose(svc.decision_function(rows), decisions, rtol=1e-12)
+        if probabilities is not None:
+            np.testing.assert_allclose(svc.predict_proba(rows), probabilities, rtol=1e-12)
+        solutions = svc.solution_ if len(svc.classes_) > 2 else [svc.solution_]
+        assert {solution.status for solution in solutions} == {"optimal"}
+        assert svc.get_params()["keep_data"] and svc.duality_gap_ <= 1e-5

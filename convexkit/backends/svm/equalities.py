@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from convexkit import deadline
 from convexkit.backends.svm import Fit, Program, Settings, solve
@@ -116,12 +117,30 @@ def _by_price(posed: Posed, row: int, gram: Gram, settings: Settings) -> Optimum
 
 def _written(posed: Posed, gram: Gram, program: Program, fit: Fit) -> Optimum:
     reading, ridge = posed.reading, program.state[4]
+    entries = Entries(gram, program.rows, program.scale)
+    lengths = np.sqrt(abs(entries.diagonal(np.arange(len(program)))))
     if fit.ray is not None:
-        x = posed.x(program.feasible())
-        return Optimum(x, 0 * x, np.zeros(len(reading.wide)), ray=fit.ray * program.side / posed.m)
+        x, ray = posed.x(program.feasible()), fit.ray * program.side
+        if not sp.issparse(gram.features):
+            ray = _sharpened(ray, entries, lengths, bool(program.tied))
+        return Optimum(x, 0 * x, np.zeros(len(reading.wide)), ray=ray / posed.m)
     x, slope = posed.x(fit.beta), posed.slope(program.target - ridge * fit.beta - fit.decision)
     square = fit.beta @ (fit.decision - fit.levels[program.group]) if fit.w is None else fit.w @ fit.w
-    lengths = np.sqrt(abs(Entries(gram, program.rows, program.scale).diagonal(np.arange(len(program)))))
     z = np.bincount(reading.rows, reading.s * x, len(reading.z0)) + reading.z0
     vanishes = square <= 1e-14 * (lengths @ abs(fit.beta)) ** 2
     return Optimum(x, slope, posed.prices(fit.levels), z, fit.w, vanishes=bool(vanishes))
+
+
+def _sharpened(ray: np.ndarray, K: Gram, lengths: np.ndarray, balanced: bool) -> np.ndarray:
+    """The ray with K·ray = 0 to rounding in every row, as a check demands, and not only in its own rows.
+
+    Its largest entries move by least squares, on the worst rows and on a sample of the others.
+    """
+    n, support, lengths = len(ray), ray.nonzero()[0], np.where(lengths > 0, lengths, 1.0)
+    support = support[np.argsort(-abs(ray[support]))]
+    errors = abs(K.product(np.arange(n), support, ray[support])) / lengths
+    rows = np.union1d(np.argsort(-errors)[:200], np.arange(0, n, n // 200 + 1))
+    terms = K.block(rows, support) * ray[support] / (lengths[rows, None] * lengths.mean())
+    terms = np.vstack([terms, 10 * balanced * ray[support]])
+    step = np.linalg.lstsq(terms[:, :1000], terms.sum(axis=1), rcond=1e-11)[0]
+    return ray - np.bincount(support[:1000], ray[support[:1000]] * step, n) * (abs(step).max() < 0.5)

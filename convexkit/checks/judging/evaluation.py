@@ -153,7 +153,7 @@ class Evaluation(Tape):
         unsettled = [(self.layout.places[c], K) for c, K in self.metrics.items()]
         unsettled = [(j, K) for j, K in unsettled if largest(ratio(r[j], terms[j])) > level]
         for j, K in unsettled:
-            r[j], terms[j] = K @ r[j], abs(K) @ (terms[j] * (r[j] != 0))
+            r[j], terms[j] = K @ r[j], K.sizes(terms[j] * (r[j] != 0))
         return bool(unsettled)
 
     def response(self, y: np.ndarray) -> np.ndarray:

@@ -95,10 +95,12 @@ class _Machine:
             z[mine] *= radius / length if length else ZERO
             self.record.offer_point(flat.point(zeros(len(z))))
         if len(rows):
-            z[owners] = ZERO
+            squared = np.intersect1d(owners, losses.lone)  # as low as it may be is not the best for these
+            kept, z[owners] = z[squared], ZERO
             needs = -self._least(z, rows) / coefficients
             order = np.argsort(needs.astype(float), kind="stable")
             z[owners[order]] = needs[order]  # the largest is written last
+            z[squared] = np.maximum(z[squared], kept)
         self.record.offer_point(flat.point(z))
 
     def offer_ray(self) -> None:
