@@ -1,6 +1,6 @@
 """The SVM against its peers, on the same cores and to the same duality gap or a smaller one.
 
-    python benchmarks/svm.py DATA [--parts rbf small warm memory compile linear] [--sets a9a ...]
+    python benchmarks/svm.py DATA [--parts rbf own everyday ...] [--machines SVC ...] [--sets a9a ...]
 
 DATA is the folder that holds svm/a9a.gz and the rest. The peers come with the `benchmarks` extra.
 """
@@ -27,6 +27,7 @@ from sklearn import datasets
 from svm_gaps import gap_of
 from threadpoolctl import threadpool_info
 
+import convexkit as ck
 import convexkit.svm
 from convexkit.svm import SVC
 
@@ -115,34 +116,32 @@ def rbf(options: argparse.Namespace) -> None:
         table([f"{machine}: time, gap", "convexkit", *peers, *speedups], [*cells, last])
 
 
-def small(options: argparse.Namespace) -> None:
-    """The mean time of a fit over a grid of C."""
-    sets = {
-        "200 × 20, 2 classes": datasets.make_classification(200, random_state=0),
-        "iris, 3 classes": datasets.load_iris(return_X_y=True),
-        "200 digits, 10 classes": [part[:200] for part in datasets.load_digits(return_X_y=True)],
-    }
+def everyday(options: argparse.Namespace) -> None:
+    import svm_everyday
 
-    def grid(model: Any, kernel: str, X: np.ndarray, y: np.ndarray) -> float:
-        times = [
-            [timed(partial(model(C=C, kernel=kernel).fit, X, y))[0] for _ in range(9)]
-            for C in (0.1, 1, 10, 100)
-        ]
-        return float(np.median(times, axis=1).mean())
+    svm_everyday.rows(options.data, options.repeats)
 
-    rows = []
-    for name, (X, y) in sets.items():
-        for kernel in "rbf", "linear":
-            ours, theirs = grid(SVC, kernel, X, y), grid(sklearn.svm.SVC, kernel, X, y)
-            rows.append(
-                [
-                    f"{name}, {kernel}",
-                    f"{1e3 * ours:.2f} ms",
-                    f"{1e3 * theirs:.2f} ms",
-                    f"{ours / theirs:.2f}",
-                ]
-            )
-    table(["Small fits", "convexkit", "scikit-learn", "time ratio"], rows)
+
+def own(options: argparse.Namespace) -> None:
+    """The manual's quantile regression beside SVR, each at its defaults."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(20_000, 5))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] / 2 + 0.3 * random.normal(size=len(X))
+
+    def quantile() -> Any:
+        K, c = ck.kernel(X), ck.Variable("c", len(X))
+        error = y - (K @ c + ck.Variable("b"))
+        problem = ck.minimize(ck.quad_form(c, K) / 2 + ck.sum(ck.maximum(0.9 * error, -0.1 * error)))
+        return problem, ck.solve(problem)
+
+    runs = {"SVR": partial(convexkit.svm.SVR().fit, X, y), "quantile loss, solved and checked": quantile}
+    rows = [
+        [name, f"{min(timed(run)[0] for _ in range(options.repeats)):.2f} s"] for name, run in runs.items()
+    ]
+    problem, solution = quantile()
+    assert solution.status == "optimal"
+    proving = timed(partial(ck.prove, problem, solution))[0]
+    table(["20,000 × 5 made-up rows", "time"], [*rows, ["its proof", f"{proving:.2f} s"]])
 
 
 def warm(options: argparse.Namespace) -> None:
@@ -210,7 +209,8 @@ def table(head: list[str], rows: Iterable[list[str]]) -> None:
 def main() -> None:
     parts = {
         "rbf": rbf,
-        "small": small,
+        "own": own,
+        "everyday": everyday,
         "warm": warm,
         "memory": memory,
         "compile": compilation,
@@ -218,10 +218,10 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--parts", nargs="+", choices=parts, default=["rbf"])
     parser.add_argument("--sets", nargs="+", choices=C_OF, default=list(C_OF))
     parser.add_argument("--machines", nargs="+", choices=MACHINES, default=MACHINES)
-    parser.add_argument("--rows", type=int, default=7000, help="of each set, for every machine but SVC")
+    parser.add_argument("--rows", type=int, default=6000, help="of each set, for every machine but SVC")
     parser.add_argument("--peers", type=Path, help="a JSON file that keeps the peers' rbf figures")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()

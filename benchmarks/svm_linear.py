@@ -8,6 +8,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
@@ -16,11 +17,17 @@ from svm import fastest, table
 from convexkit.svm import SVC
 
 TALL = ("a9a.gz", "phishing.gz", "ijcnn1.val.gz", "svmguide1")
+MADE_UP = "50,000 × 300, made up, 4% full"
 
 
 def forms_of(folder: Path, name: str) -> tuple[dict[str, Any], np.ndarray]:
     """X sparse and, if it fits, dense; and ±1 for the last class against the rest."""
-    X, y = load_svmlight_file(folder / "svm" / name)
+    if name == MADE_UP:
+        random = np.random.default_rng(0)
+        X = sp.csr_matrix(sp.random_array((50_000, 300), density=0.04, rng=random))
+        y = (scores := X @ random.normal(size=300)) + 0.3 * scores.std() * random.normal(size=50_000) > 0
+    else:
+        X, y = load_svmlight_file(folder / "svm" / name)
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return {"sparse": X} | ({"dense": X.toarray()} if name in TALL else {}), np.where(y == y.max(), 1.0, -1.0)
 
@@ -82,7 +89,9 @@ def paths(folder: Path, repeats: int) -> None:
 
 def rows(folder: Path, repeats: int) -> None:
     ours = "convexkit: time, input, gap"
-    contest(folder, TALL, clarabel, ["Linear, C = 1", ours, "Clarabel: time, input, error"], repeats)
+    contest(
+        folder, (*TALL, MADE_UP), clarabel, ["Linear, C = 1", ours, "Clarabel: time, input, error"], repeats
+    )
     title = ["No intercept, C = 1", ours, "LinearSVC: time, input, error"]
     contest(folder, (*TALL, "sector.scale.gz"), liblinear, title, repeats)
     paths(folder, repeats)
