@@ -5,6 +5,7 @@ import pytest
 
 import convexkit as ck
 from convexkit.analysis.curvature import convexity
+from convexkit.checks import judge
 
 x, y = ck.Variable("x"), ck.Variable("y")
 u, v = ck.Variable("u", 2), ck.Variable("v", 2)
@@ -247,3 +248,11 @@ def test_a_heavy_penalty_makes_no_problem_convex():
 
 def test_a_loose_bound_lets_no_point_into_a_domain():
     assert ck.check(ck.minimize(x**1.5 + 1, [x <= 1e9]), {"x": -1}).optimal is False
+
+
+def test_kkt_does_not_hold_where_a_convex_problem_has_no_saddle_point():
+    problem = ck.minimize(
+        1e10 * (x - 100) + 1, {"a": x >= 100}
+    )  # λf is 1e-9 of the terms, and 1,000 times p*
+    report = judge(problem, {"x": 100 + 1e-7}, {"a": 1e10})
+    assert report.saddle_point is False and not report.kkt

@@ -57,10 +57,11 @@ class Evidence:
             fault = "the gap is negative: no feasible point has so good a value, so x is infeasible"
             kkt = replace(kkt, primal_feasibility=replace(kkt.primal_feasibility, holds=False))
             return replace(self, kkt=kkt, fault=fault)
-        if kkt and self.gap.is_beaten and not self.nonconvex:
+        if kkt and not self.nonconvex and self.saddle_point.holds is False:  # KKT would make it one
             name = "complementary_slackness" if self._is_slack else "stationarity"
-            failed: dict[str, Any] = {name: replace(kkt.conditions[name], holds=False)}
-            return replace(self, kkt=replace(kkt, **failed), has_multipliers=False)
+            holds = False if self.gap.is_beaten else None
+            failed: dict[str, Any] = {name: replace(kkt.conditions[name], holds=holds)}
+            return replace(self, kkt=replace(kkt, **failed), has_multipliers=holds)
         return self
 
     @property
