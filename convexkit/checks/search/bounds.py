@@ -200,6 +200,8 @@ class Multipliers:
         first = system.first
         if first.witness is None:
             return
+        if not (system.free.any() or dual.is_convex(first.witness[0], first.witness[1].hi)):
+            return  # no move of x alone makes L convex
         # At an optimum of 0 the gradient may be in a kernel's null space, which the system does not see.
         null = system.start.metrics and abs(self.at.F[0] * first.v.hi[0]) <= 100 * self.budget
         charged = self._charged(system) if method is by_newton else None

@@ -43,7 +43,8 @@ class Stationarity:
     ) -> None:
         L, self.start, self.units, self.budget, self.leeway = at.L, at, units, budget, leeway
         self.free, self.roams = free & np.isfinite(at.F), roams and bool(at.curved)
-        for term in L.semidefinite:  # Well inside its cone, a matrix has no use for a multiplier.
+        # Well inside its cone, a matrix has no use for a multiplier; but a ray belongs to no point.
+        for term in L.semidefinite if y[0] else ():
             if not y[L.span[term]].any() and room(-L.part(at.F, term), L.part(at.sizes, term)) > ROOMY:
                 self.free[L.span[term]] = False
         priced = isinstance(L, Priced) and L.prices
