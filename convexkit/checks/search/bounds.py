@@ -213,6 +213,8 @@ class Multipliers:
                 yield found
                 if found.error <= self.budget / 100 and state is not charged:
                     return
+            elif exact and state is not first and not dual.is_convex(state.witness[0], state.witness[1].hi):
+                return  # nor does a more exact stationary point
             if self.effort <= 0:
                 return
 
