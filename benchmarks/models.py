@@ -10,6 +10,7 @@ import multiprocessing
 import resource
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,14 +30,13 @@ def transport_data(n: int) -> tuple[Any, ...]:
     return cost, supply, demand
 
 
-def transport(cost: dict, supply: dict, demand: dict) -> ck.Problem:
+def transport(cost: dict, supply: dict, demand: dict, listed: bool = False) -> ck.Problem:
     x = ck.Variable("x", index=supply, columns=demand, nonneg=True)
+    sent = {p: sum(x.loc[p, m] for m in demand) <= supply[p] for p in supply}
+    met = {m: sum(x.loc[p, m] for p in supply) >= demand[m] for m in demand}
     return ck.minimize(
         sum(cost[p, m] * x.loc[p, m] for p in supply for m in demand),
-        {
-            "supply": {p: sum(x.loc[p, m] for m in demand) <= supply[p] for p in supply},
-            "demand": {m: sum(x.loc[p, m] for p in supply) >= demand[m] for m in demand},
-        },
+        [*sent.values(), *met.values()] if listed else {"supply": sent, "demand": met},
     )
 
 
@@ -91,9 +91,10 @@ def battery_in_pyomo(price: list[float]) -> Any:
 _LIMITS = {"buy": 1, "sell": 1, "level": 4}
 MODELS: dict[str, tuple[Callable, Callable, Callable, list[int]]] = {
     "transport": (transport_data, transport, transport_in_pyomo, [30, 100, 300]),
+    "transport-list": (transport_data, partial(transport, listed=True), transport_in_pyomo, [30, 100, 300]),
     "battery": (prices, battery, battery_in_pyomo, [876, 8760]),
     "battery-recurrence": (prices, battery_by_recurrence, battery_in_pyomo, [876, 8760]),
-    "battery-list": (prices, lambda price: battery(price, listed=True), battery_in_pyomo, [876, 8760]),
+    "battery-list": (prices, partial(battery, listed=True), battery_in_pyomo, [876, 8760]),
 }
 
 
@@ -131,7 +132,8 @@ def main() -> None:
     parser.add_argument("--repeat", type=int, default=3, help="runs, of which the quickest counts")
     options = parser.parse_args()
     print("| Model | Size | convexkit, s | Pyomo, s | Ratio | convexkit, MB | Pyomo, MB |\n|" + "---|" * 7)
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+    multiprocessing.set_forkserver_preload(["convexkit.solving", "pandas", "pyomo.environ"])
+    with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
         for name in options.models:
             for size in MODELS[name][-1]:
                 (t, memory, value), (s, other, same) = (

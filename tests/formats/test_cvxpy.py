@@ -164,9 +164,10 @@ def stack_of_matrices():
 
 MODELS = [
     lasso, nonneg_least_squares, box, nonpos, portfolio, transport, cones, exponential_cone, entropy,
-    psd_variable, psd_constraint, diagonal, cube, power_cones, wide_power_cone, rotated_cone,
-    stack_of_matrices,
+    psd_variable, psd_constraint, diagonal, cube, power_cones, wide_power_cone, stack_of_matrices,
 ]  # fmt: skip
+if hasattr(cp, "RSOC"):  # from CVXPY 1.10
+    MODELS.append(rotated_cone)
 
 
 def solved(model):
