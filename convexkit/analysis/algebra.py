@@ -33,7 +33,7 @@ from convexkit.analysis.terms import (
     terms_of,
     unspread,
 )
-from convexkit.atoms import InMetric, Power, SumSquares
+from convexkit.atoms import InMetric, Log, Power, RelEntr, SumSquares
 from convexkit.expressions import (
     Add,
     Atom,
@@ -345,6 +345,10 @@ def _applied(node: Atom, args: list[Expression]) -> Expression:
                 simplify(Multiply(factor, *(f**node.homogeneous for f in scales))),
                 [rest, *args[1:]],
             )
+    if isinstance(node, RelEntr):  # az·log(az/bz) = az·log(a/b)
+        (a, z), (b, t) = map(split, args)
+        if z.key == t.key and z.degree and z.nonneg and min(a, b) > 0:
+            return simplify((1 if a > b else -1) * args[0] * Log(Number(max(a / b, b / a))))
     atom = node.rebuild(args)
     assert isinstance(atom, Atom)
     if (

@@ -64,7 +64,7 @@ class QuadOverLin(Atom):
         return [self.args[1] >= 0]
 
     def finite_where(self) -> list[Condition]:
-        return PowerRatio(*self.args, p=2).finite_where()
+        return PowerRatio(self.args[0], self.args[1], p=2).finite_where()
 
     def monotonicity(self, i: int) -> int:
         return -1 if i == 1 else super().monotonicity(i)

@@ -93,11 +93,13 @@ def _part(array: Expression, users: Mapping[Expression, Expression], place: str)
     user = users.get(array)
     while isinstance(user, Transpose | Reshape | Index):
         user = users.get(user)
-    if array.ndim == 2:
+    if array.ndim == 2 and array.shape[1] != 1:
         if user is not None and not user.shape and user.degree == 2:
             return "metric"
         return (
-            "costs" if place == OBJECTIVE and not (isinstance(user, MatMul) and user.ndim < 2) else "matrix"
+            "costs"
+            if place == OBJECTIVE and not (isinstance(user, MatMul) and user.shape[1:] in ((), (1,)))
+            else "matrix"
         )
     if isinstance(user, MatMul):
         return "cost" if place == OBJECTIVE else "row"

@@ -116,6 +116,10 @@ DUALS = {
         ck.minimize(ck.sum(ck.maximum(0.3 * residual, -0.7 * residual))),
         "bᵀu₁ | Aᵀu₁ = 0 | −0.7 ≤ u₁ ≤ 0.3 | A ∈ ℝ⁴⁰ˣ², b ∈ ℝ⁴⁰ from the objective",
     ),
+    "a logarithm of a ratio that cancels": (
+        ck.minimize(ck.exp(-x - y), {"lambda": ck.log_sum_exp(ck.hstack([x, y])) <= 0}),
+        "½λ + λ log 2 − ½λ log(½λ) | λ ≥ 0",
+    ),
     "like terms": (ck.minimize(3 * x + 4 * y, {"lambda": x**2 + y**2 <= 25}), "−25λ − 25/(4λ) | λ > 0"),
     "a helper for each entry": (
         ck.minimize(1 / POSITIVE[0] + 4 / POSITIVE[1], {"lambda": ck.sum(POSITIVE) <= 1}),
