@@ -56,13 +56,13 @@ def check_unbounded(problem: Problem, point: Point, ray: Point, tol: float = 1e-
         return Witness(False, f"x is outside the domain of {place}")
     if (start := (feasibility := Feasibility(at, units, tol)).witness) is None:
         return Witness(feasibility.condition.holds, feasibility.fault)
-    # Far out, rounding hides a violation that never ends, as that of exp(x) ≤ 0.
-    if not primal.is_strict(start, L.bent) and slater_point(start, units) is None:
-        return Witness(None, "no point was found that satisfies the nonlinear inequalities strictly")
     faults = []
     for clean in directions(start, d, units):
         faults.append(fault_of_ray(start, clean, problem.direction))
         if faults[-1] is None:
+            # Far out, rounding hides a violation that never ends, as that of exp(x) ≤ 0.
+            if not primal.is_strict(start, L.bent) and slater_point(start, units) is None:
+                return Witness(None, "no point was found that satisfies the nonlinear inequalities strictly")
             reason = "x is feasible and stays so along the ray, where the objective improves without limit"
             return Witness(True, reason, L.layout.unpack(clean.hi))
     return Witness(False, str(faults[0]))

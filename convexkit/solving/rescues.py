@@ -60,7 +60,14 @@ def runaway(judge: Judge) -> Iterator[Answer]:
 
 def rounded(judge: Judge) -> Iterator[Answer]:
     """With no Slater point only exact feasibility counts, as for x² ≤ 0, and a rounded point may have it."""
-    best = judge.best
+    best, affine = judge.best, all(f.is_affine for f in judge.problem.expressions)
+    if (
+        (report := best.report) is not None
+        and report.kkt.primal_feasibility
+        and report.gap == np.inf
+        and affine
+    ):
+        return  # g is −∞, whatever the point
     if best.primal is not None:
         for digits in (6, 3):
             primal = {name: np.round(value, digits) + 0.0 for name, value in best.primal.items()}

@@ -30,7 +30,7 @@ def test_the_newton_matrix_is_that_of_its_definition(order):
     A = rng.normal(size=(2 * count, 12)) * (rng.random((2 * count, 12)) < np.linspace(0, 1, 12) ** 6)
     W = (lambda R: R @ R.T)(rng.normal(size=(order, order)))
     M = np.zeros((12, 12))
-    for stack in stacks(sp.csr_array(A), np.zeros(2 * count), Cones(0, 0, (), [order, order])):
+    for stack in stacks(sp.csr_array(A), np.ones(2 * count), Cones(0, 0, (), [order, order])):
         stack.add_to(M, W / stack.units)
     whole = [unfolding(order) @ half for half in np.split(A, 2)]
     assert np.allclose(M, sum(F.T @ np.kron(W, W) @ F for F in whole))
@@ -49,6 +49,14 @@ def test_the_units_of_a_blocks_rows_do_not_matter():
     for miss in (-1e-9, 0, 1e-9):
         assert ck.check(problem, {"t": np.linalg.eigvalsh(C)[0] + miss}).kkt.primal_feasibility.holds
     assert ck.check(problem, {"t": np.linalg.eigvalsh(C)[0] + 1e-2}).optimal is False
+
+
+def test_a_block_that_falls_apart_and_has_a_row_of_zeros():
+    order = np.random.default_rng(1).permutation(2 * n + 1)
+    M, J = (
+        sp.block_diag(parts).toarray()[np.ix_(order, order)] for parts in ([C, 2 * C, [[0]]], [I, I, [[0]]])
+    )
+    assert solved(ck.maximize(t, [M >> t * J])).value == pytest.approx(2 * np.linalg.eigvalsh(C)[0], rel=1e-7)
 
 
 def test_lovaszs_number_of_an_odd_cycle():

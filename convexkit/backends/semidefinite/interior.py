@@ -119,7 +119,7 @@ class _Method:
         self.E, self.e = qp.A[: cones.zero].toarray(), qp.b[: cones.zero]
         self.reach = _norm([self.e, *(stack.b for stack in self.stacks)])
         self.early: tuple[Iterate, Callable, list[_Scaling]] | None = None  # the last well-conditioned system
-        self.order = cones.nonneg + sum(cones.semidefinite)
+        self.order = sum(stack.shape[0] * stack.shape[1] for stack in self.stacks)
 
     def start(self) -> Iterate:
         """Multiples of I, large enough to be beyond the optimum in most problems."""
@@ -174,7 +174,9 @@ class _Method:
         newton, points = self._newton(scalings), [s.point for s in scalings]
         self.early = (at, newton, scalings) if early else self.early
 
-        _, dS, dY = self._direction(newton, scalings, r, [-point for point in points])
+        lacking = [s.inward(R) for s, R in zip(scalings, r.blocks, strict=True)]
+        dS = self._predicted(newton, scalings, r, lacking)
+        dY = [-point - d for point, d in zip(points, dS, strict=True)]
         relative = np.concatenate(list(map(_Scaling.relative, scalings, dS)))
         a, b = self._lengths(relative, -1 - relative, 1)
         gap = _inner(points, points)
@@ -182,7 +184,7 @@ class _Method:
         target = min(1, shrunk ** max(1, 3 * min(a, b) ** 2)) * gap / self.order
 
         sums = [s.corrected(target, *pair) for s, *pair in zip(scalings, dS, dY, strict=True)]
-        step, dS, dY = self._direction(newton, scalings, r, sums, tries=TRIES)
+        step, dS, dY = self._direction(newton, scalings, r, lacking, sums)
         primal, dual = (np.concatenate(list(map(_Scaling.relative, scalings, d))) for d in (dS, dY))
         a, b = self._lengths(primal, dual, share=0.9 + 0.09 * min(a, b))
         return at.moved(a, b, step)
@@ -199,7 +201,7 @@ class _Method:
         def settled(at: Iterate) -> Iterate:
             for _ in range(2):
                 left = _Residuals(0 * self.e, zeros, -self.qp.q - self._gradient(at))
-                at = at.moved(0, 1, self._direction(newton, scalings, left, zeros, TRIES)[0])
+                at = at.moved(0, 1, self._direction(newton, scalings, left, zeros, zeros)[0])
             return at
 
         with suppress(ValueError):
@@ -229,22 +231,32 @@ class _Method:
         lu, pivots, _ = dgetrf(K.T, overwrite_a=True)
         return lambda r: units * dgetrs(lu, pivots, units * r)[0]
 
+    def _predicted(
+        self, newton: Callable, scalings: list[_Scaling], r: _Residuals, scaled: Matrices
+    ) -> Matrices:
+        """The scaled step in S towards a gap of 0. It only sets the target, so one solve will do."""
+        Y = [s.outward(-s.point - R) for s, R in zip(scalings, scaled, strict=True)]
+        start = Iterate(np.zeros(r.gradient.size), r.blocks, np.zeros(self.e.size), Y)
+        wanted = np.append(r.gradient, r.equalities) - self._effect(start)
+        x = np.asarray_chkfinite(newton(wanted))[: start.x.size]
+        return [R - s.inward(stack(x)) for s, stack, R in zip(scalings, self.stacks, scaled, strict=True)]
+
     def _direction(
-        self, newton: Callable, scalings: list[_Scaling], r: _Residuals, sums: Matrices, tries: int = 1
+        self, newton: Callable, scalings: list[_Scaling], r: _Residuals, scaled: Matrices, sums: Matrices
     ) -> tuple[Iterate, Matrices, Matrices]:
         """The step that removes the residuals and whose scaled parts add up to `sums`; and those parts.
 
         Near the end M is too ill-conditioned for one solve, or for plain refinement. So each try solves for
         what is left, and the step takes the combination of all the tries that leaves least, as GMRES does.
+        `scaled` has the blocks' residuals, scaled.
         """
-        scaled = [s.inward(R) for s, R in zip(scalings, r.blocks, strict=True)]
         Y = [s.outward(d) for s, d in zip(scalings, _moved(sums, -1, scaled), strict=True)]
         step = Iterate(np.zeros(r.gradient.size), r.blocks, np.zeros(self.e.size), Y)
         left = wanted = np.append(r.gradient, r.equalities) - self._effect(step)
         enough = 1e-4 * _norm([r.gradient, r.equalities]) + 1e-14 * (1 + _norm([self.qp.q]))
         found: list[tuple[Iterate, Matrices]] = []
         effects = []
-        while not found or (len(found) < tries and _norm([left]) > enough):
+        while not found or (len(found) < TRIES and _norm([left]) > enough):
             x, nu = np.split(np.asarray_chkfinite(newton(left)), [step.x.size])
             dS = [-stack(x) for stack in self.stacks]
             inward = [s.inward(d) for s, d in zip(scalings, dS, strict=True)]

@@ -4,10 +4,12 @@ No n²×n² matrix is formed for a large block. Following Fujisawa, Kojima and N
 are paired entry by entry, and only the others are multiplied out.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from convexkit.backends.cones import Cones, unfolding
 
@@ -19,10 +21,9 @@ ENTRY_COST = 100  # multiplications in a matrix product that take as long as pai
 class Stack:
     """Blocks of one order, as an array of matrices. Each is held as DSD, in units that suit its rows."""
 
-    def __init__(self, A: sp.csr_array, b: np.ndarray, starts: Sequence[int], n: int) -> None:
-        self.shape = (len(starts), n, n)
-        self.rows = (np.array(starts)[:, None] + np.arange(n * (n + 1) // 2)).ravel()
-        unfold = sp.kron(sp.eye_array(len(starts)), unfolding(n), format="csr")
+    def __init__(self, A: sp.csr_array, b: np.ndarray, triangles: Sequence[np.ndarray], n: int) -> None:
+        self.shape, self.rows = (len(triangles), n, n), np.concatenate(triangles)
+        unfold = sp.kron(sp.eye_array(len(triangles)), unfolding(n), format="csr")
         sizes = unfold @ (abs(A[self.rows]).sum(axis=1) + abs(b[self.rows]))
         self.units = _balancing(sizes.reshape(self.shape))
         self.unfold = sp.diags_array(self.units.ravel()) @ unfold
@@ -46,8 +47,8 @@ class Stack:
 class Block(Stack):
     """One large block."""
 
-    def __init__(self, A: sp.csr_array, b: np.ndarray, start: int, n: int) -> None:
-        super().__init__(A, b, [start], n)
+    def __init__(self, A: sp.csr_array, b: np.ndarray, rows: np.ndarray, n: int) -> None:
+        super().__init__(A, b, [rows], n)
         triangle = sp.csr_array(A[self.rows].T)
         counts = np.diff(triangle.indptr)
         used = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
@@ -82,11 +83,28 @@ class Block(Stack):
 
 def stacks(A: sp.csr_array, b: np.ndarray, cones: Cones) -> list[Stack]:
     """The semidefinite blocks, and the inequalities as blocks of order 1."""
-    orders = np.array([*[1] * cones.nonneg, *cones.semidefinite])
-    lengths = orders * (orders + 1) // 2
-    starts = cones.zero + np.cumsum(lengths) - lengths
-    small = [Stack(A, b, starts[orders == n], n) for n in np.unique(orders[orders <= SMALL])]
-    return small + [Block(A, b, starts[k], orders[k]) for k in np.flatnonzero(orders > SMALL)]
+    used, start = (np.diff(A.indptr) > 0) | (b != 0), cones.zero + cones.nonneg
+    triangles = defaultdict(list, {1: [*np.arange(cones.zero, start)[:, None]]})
+    for n in cones.semidefinite:
+        length = n * (n + 1) // 2
+        for order, places in _parts(used[start : start + length], n):
+            triangles[order].append(start + places)
+        start += length
+    small = [Stack(A, b, group, n) for n, group in triangles.items() if group and n <= SMALL]
+    return small + [Block(A, b, rows, n) for n, group in triangles.items() if n > SMALL for rows in group]
+
+
+def _parts(used: np.ndarray, n: int) -> Iterator[tuple[int, np.ndarray]]:
+    """The blocks on the diagonal of a large block, with its rows in any order: orders and triangles."""
+    if n <= SMALL or not used.any():
+        yield n, np.arange(used.size)
+        return
+    i, j = (index[used] for index in np.tril_indices(n))
+    _, part = connected_components(sp.coo_array((np.ones(i.size), (i, j)), (n, n)), directed=False)
+    for k in np.unique(part[i]):  # a row of zeros is in none
+        members = np.flatnonzero(part == k)
+        row, column = (members[index] for index in np.tril_indices(members.size))
+        yield members.size, row * (row + 1) // 2 + column
 
 
 def _balancing(sizes: np.ndarray) -> np.ndarray:
