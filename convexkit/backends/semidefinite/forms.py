@@ -37,7 +37,7 @@ class DualForm:
         lone = cones.zero + np.flatnonzero(np.diff(A.indptr)[cones.zero :] == 1)[::-1]  # the blocks first
         self.owned, first = np.unique(A.indices[A.indptr[lone]], return_index=True)
         self.own, self.given, self.zero = lone[first], qp, cones.zero
-        self.rest, self.free = np.setdiff1d(range(rows), self.own), np.setdiff1d(range(columns), self.owned)
+        self.rest, self.free = np.delete(np.arange(rows), self.own), np.delete(np.arange(columns), self.owned)
         self.size = self.rest.size + self.free.size
 
     def program(self, cones: Cones) -> tuple[QP, Cones, float]:
