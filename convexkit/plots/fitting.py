@@ -49,16 +49,13 @@ def convergence(fit: Any, *, ax: Axes | None = None) -> Axes:
 
     `fit` is an SVM problem or a fitted SVC, which is solved afresh as a soft or hard margin, or else the
     rows (iteration, primal, dual) that any solver reported. It may also be a dual with no closed form, or its
-    solution: then g climbs to meet the ceiling that the cutting planes put on it.
+    solution: then g climbs to meet the limit that the cutting planes put on it.
     """
     if isinstance(fit, Dual) and not fit.closed_form:
         fit = solve(fit)
-    names = (
-        ("ceiling from the cuts", "best value of g")
-        if isinstance(fit, Solution)
-        else ("primal value", "dual value")
-    )
+    title, names = "The gap closes", ("primal value", "dual value")
     if isinstance(fit, Solution):
+        title, names = "The bound improves", ("limit from the cuts", "best value of g")
         if not fit.history:
             raise InputError(
                 "The solution has no history; only a dual with no closed form is solved in rounds."
@@ -81,13 +78,14 @@ def convergence(fit: Any, *, ax: Axes | None = None) -> Axes:
     ax.locator_params("x", integer=True)
     with np.errstate(all="ignore"):
         gap = np.abs(primal - dual) / np.maximum(np.abs(primal), np.abs(dual))
-    inset = ax.inset_axes((0.6, 0.6, 0.38, 0.33))
-    inset.semilogy(steps, np.maximum(gap, 1e-16), color=INK, lw=1.3)
-    inset.set_title("relative gap", fontsize="small", color=INK)
-    inset.tick_params(color=GREY, labelsize="x-small")
-    inset.locator_params("x", integer=True, nbins=4)
-    inset.spines[:].set_color(GREY)
-    return style.finish(ax, "The gap closes", "iteration", "value")
+    if np.isfinite(gap).sum() > 1:
+        inset = ax.inset_axes((0.6, 0.6, 0.38, 0.33))
+        inset.semilogy(steps, np.maximum(gap, 1e-16), color=INK, lw=1.3)
+        inset.set_title("relative gap", fontsize="small", color=INK)
+        inset.tick_params(color=GREY, labelsize="x-small")
+        inset.locator_params("x", integer=True, nbins=4)
+        inset.spines[:].set_color(GREY)
+    return style.finish(ax, title, "iteration", "value")
 
 
 def _history(svm: Any) -> list[tuple[float, float, float]]:

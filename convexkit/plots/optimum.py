@@ -57,7 +57,12 @@ def _line(ax: Axes, scene: Scene, low: np.ndarray, high: np.ndarray, ray: np.nda
     for (name, c), values in zip(scene.problem.constraints.items(), functions, strict=True):
         for k, side in enumerate(excess(c, values).T[:8]):
             for at in x[1:][side[:-1] * side[1:] <= 0][:1]:
-                look = {"rotation": 90, "ha": "right", "va": "top", "transform": ax.get_xaxis_transform()}
+                look: dict[str, Any] = {
+                    "rotation": 90,
+                    "ha": "right",
+                    "va": "top",
+                    "transform": ax.get_xaxis_transform(),
+                }
                 ax.text(at, 0.98, scene.caption(name, k), color=BLUE, size="small", parse_math=False, **look)
     close = f[np.abs(x - scene.x[0]) <= 0.5 * scene.radius]
     shown = np.abs(f - scene.value) <= 3 * np.nanmax(np.abs(close - scene.value), initial=0)
@@ -102,11 +107,8 @@ def _plane(ax: Axes, scene: Scene, low: np.ndarray, high: np.ndarray, ray: np.nd
     ax.plot(*scene.x, color=INK, label=f"{scene.point_name} = {scene.coordinates}", **DOT)
     for optimal, label in ((True, "also optimal"), (False, "other candidates")):
         if points := [point for point, is_optimal in scene.others if is_optimal == optimal]:
-            ax.plot(
-                *np.transpose(points),
-                label=label,
-                **DOT | {"mec": INK, "mfc": INK if optimal else "white", "ms": 6},
-            )
+            look: dict[str, Any] = {"mec": INK, "mfc": INK if optimal else "white", "ms": 6}
+            ax.plot(*np.transpose(points), label=label, **DOT | look)
     taken = [scene.x + t * step for step in steps for t in (0.4, 0.8, 1.1, 1.4)]
     style.name_curves(ax, curves, np.array([scene.x, *taken, *(point for point, _ in scene.others)]))
     return style.finish(ax, title, scene.unknowns[0], scene.unknowns[1])

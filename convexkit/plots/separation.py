@@ -78,7 +78,7 @@ def _margins(svm: Any, solution: Any) -> Margins:
     data, shape = measured(svm, solution)
     if shape.margins is None:
         raise NotSeparableError("The two hulls meet, so there is no margin to draw; hulls shows where.")
-    kernel = None if data.K is None else data.kernel.name
+    kernel = None if data.K is None else str(data.kernel.name)
     return Margins(
         data.X, data.y, shape.w, shape.margins, shape.support, shape.margin, shape.decision_function, kernel
     )

@@ -118,8 +118,10 @@ def name_curves(ax: Axes, curves: Mapping[str, ContourSet], taken: np.ndarray) -
             "va": "center",
             "size": "small",
         }
+        x, y = low + line[k] * unit
         ax.text(
-            *low + line[k] * unit,
+            x,
+            y,
             name,
             color=BLUE,
             zorder=4,

@@ -71,7 +71,7 @@ def perturbation(
     scene = Scene(problem, solution)
     entry = scene.entry(constraint)
     reach = (np.linalg.norm(entry.gradient) or 1) * scene.radius
-    u = np.linspace(-reach, reach, 33) if over is None else sweep(over)
+    u = np.linspace(-reach, reach, 17) if over is None else sweep(over)
     exact, sign = convexity(scene.problem)[0], scene.problem.direction
     if exact:
         u, p = traced(lambda shift: established(_moved(scene, entry, shift)), u)

@@ -100,7 +100,7 @@ def _ways(spare: list[Variable], wanted: list[Variable]) -> Iterator[dict[str, E
 def _signed(way: dict[str, Expression], primal: Problem) -> Iterator[dict[str, Expression]]:
     """An unknown with a name of its own has no agreed sign. It may be λ, or the rate at which p* moves."""
     priced = {name: c for name, c in primal.constraints.items() if name in way}
-    conventions = (
+    conventions: tuple[dict[str, Any], ...] = (
         {},
         {name: primal.direction * c.side for name, c in priced.items()},
         {name: -1 for name, c in priced.items() if c.kind == "equality"},

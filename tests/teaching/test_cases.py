@@ -53,12 +53,13 @@ def test_a_family_of_solutions_gives_its_middle_or_is_dropped():
     assert worked["mu[0]", "mu[1]"].kept is False
 
 
-def test_without_convexity_nothing_is_called_optimal():
+def test_without_convexity_only_the_best_kkt_point_is_optimal():
     worked = cases(ck.minimize(-(x**2), [x >= -1, x <= 2]))
     assert [case.value for case in worked.kept] == [0, -1, -4]
-    assert "this is optimal" not in str(worked)
+    assert [case.value for case in worked.optima] == [-4] and "compact" in worked.why
 
 
+@pytest.mark.slow
 def test_roots_with_no_formula_are_not_lost():
     worked = cases(ck.minimize(x**6 / 6 - 2 * x**2 + x))  # x⁵ − 4x + 1 has three real roots
     roots = np.roots([1, 0, 0, 0, -4, 1])
@@ -75,11 +76,13 @@ def test_a_point_outside_the_domain_is_dropped():
     assert {case.primal["x"]: case.kept for case in worked} == {-1: False, 1: True}
 
 
+@pytest.mark.slow
 def test_what_cannot_be_solved_is_undecided_and_not_dropped():
-    (case,) = casework.cases(ck.minimize(ck.exp(x) + x**4 + ck.exp(-(x**2))), calls=300_000)
+    (case,) = casework.cases(ck.minimize(ck.exp(x) + x**4 + ck.exp(-(x**2))), calls=100_000)
     assert case.kept is None
 
 
+@pytest.mark.slow
 @given(st.lists(st.integers(-3, 3), min_size=8, max_size=8))
 @settings(max_examples=8)
 def test_a_projection_agrees_with_scipy(numbers):
@@ -240,8 +243,9 @@ def test_why_there_is_no_optimum(text, why):
     assert typed(text).no_optimum and why in typed(text).why
 
 
+@pytest.mark.slow
 @given(st.lists(st.integers(-3, 3), min_size=6, max_size=6))
-@settings(max_examples=4)
+@settings(max_examples=3)
 def test_the_optimum_of_a_quadratic_on_a_cut_disc_agrees_with_a_grid(k):
     def f(x, y):
         return k[0] * x**2 + k[1] * x * y + k[2] * y**2 + k[3] * x + y

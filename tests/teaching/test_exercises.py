@@ -34,6 +34,7 @@ def agrees(case, answer, values):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXERCISES)
 def test_an_exercise(name):
     problem = ck.parse(EXERCISES[name].text)

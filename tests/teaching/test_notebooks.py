@@ -7,6 +7,7 @@ from nbclient import NotebookClient
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["1-duality", "2-hard-margin", "3-soft-margin", "4-kkt-by-hand"])
 def test_a_notebook_runs_and_its_claims_hold(name, tmp_path):
     notebook = nbformat.read(DOCS / f"{name}.ipynb", as_version=4)

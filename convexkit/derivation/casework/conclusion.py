@@ -49,6 +49,7 @@ def cases(problem: Problem, calls: int = WHOLE) -> Cases:
     kept = [_classified(p, system, spare) for p in search.kept]
     irregular = [spare.spend(partial(search.qualified, p)) or p for p in _distinct(search.irregular())]
     inner, edges = _distinct([*kept, *irregular]), []
+    why: str | None
     if bowl and kept and (decided or not all(p.facts.beyond(system.given) for p in kept)):
         optima, why = _distinct(kept), CONVEX if convex else _HESSIANS
     elif search.complete and (optima := spare.spend(partial(_away_from_the_walls, system, inner)) or []):
@@ -78,7 +79,7 @@ def cases(problem: Problem, calls: int = WHOLE) -> Cases:
         tuple(final[p.case] for p in irregular),
         tuple(final[p.case] for p in edges if p.attained),
         tuple(final.get(p.case) or written(_classified(p, system, spare)) for p in optima),
-        best and final[best.case],
+        None if best is None else final[best.case],
         why,
     )
 

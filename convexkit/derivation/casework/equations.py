@@ -6,7 +6,7 @@ undo a power or a logarithm, and eliminate an unknown. No step loses a solution.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import permutations, product
@@ -238,7 +238,7 @@ class _Branch:
         return self._positive(f, k, a, l, b, left, lambda r: sympy.Pow(r, whole / first, evaluate=False))
 
     def _positive(
-        self, f: Expr, k: Expr, a: Expr, l: Expr, b: Expr, left: Expr, undo: type
+        self, f: Expr, k: Expr, a: Expr, l: Expr, b: Expr, left: Expr, undo: Callable[[Expr], Expr]
     ) -> Iterator[_Branch]:
         """a·k + b·l = 0: both terms are 0, or k/l = −b/a > 0, to which `undo` is applied."""
         apart = [(a, NONZERO), (l, NONZERO), (-b / a, POSITIVE)]

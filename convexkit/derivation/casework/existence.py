@@ -47,7 +47,8 @@ def is_an_interval(system: System) -> bool:
     system = system.on_its_plane
     if len(system.x) != 1 or system.equalities or any(wall.inside == NONZERO for wall in system.walls):
         return False
-    return not any(side.f.diff(*system.x).has(*system.x) for side in (*system.inequalities, *system.walls))
+    straight = not any(wall.f.diff(*system.x).has(*system.x) for wall in system.walls)
+    return straight and all(map(system.is_affine, system.inequalities))
 
 
 def better_point(system: System, values: Sequence[Expr]) -> dict[str, Expr] | None:

@@ -137,6 +137,7 @@ class Search:
             row: (row.multiplier, NONNEG) if row in active else (row.f, row.allowed)
             for row in system.inequalities
         }
+        values, facts = solved.values, None if solved.free else solved.facts.after(solved.values)
         if solved.free:
             try:
                 member = self._member(solved, [*tests.values()])
@@ -147,7 +148,7 @@ class Search:
                     False, "its equations have many solutions, but none is feasible with multipliers ≥ 0"
                 ), None
             self.complete &= not solved.facts.tidy(system.objective, solved.values).has(*solved.free)
-        values, facts = member if solved.free else (solved.values, solved.facts.after(solved.values))
+            values, facts = member
         reader = facts or system.given
         point = self._point(values, reader)
         prices = {row.name: neat(values.get(row.multiplier, S.Zero), reader) for row in system.rows}

@@ -62,7 +62,7 @@ def second_order(system: System, case: Case, facts: Facts) -> SecondOrder | None
         iszerofunc=lambda f: facts.tidy(f) == 0
     ) == len(tight)
     if taken is not None and taken <= {own}:
-        kind = _KINDS[own]
+        kind: str | None = _KINDS[own]
     elif taken == {-own} and not priced:
         kind = _KINDS[-own]
     else:

@@ -206,7 +206,7 @@ def _entry(name: str, index: tuple[int, ...], parts: tuple[str, list[str]]) -> s
 def _spelt(expression: Expression) -> Any:
     """Bound parameters count as the numbers that they hold."""
     data: dict[Expression, Expression] = {}
-    constants = {}
+    constants: dict[Symbol, Expr] = {}
     for leaf in walk(expression):
         if isinstance(leaf, Size) or (isinstance(leaf, Parameter) and leaf.value is not None and leaf.shape):
             data[leaf] = as_expression(leaf.value)

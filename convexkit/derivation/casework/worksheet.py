@@ -188,8 +188,8 @@ class Cases(_Lines, Sequence[Case]):
         if hidden := len(self) - len(listed):
             yield Paragraph([Line(f"{hidden} more cases are in the list, each with its reason.")])
         for title, points in (("Irregular, as LICQ fails: ", self.irregular), ("On an edge: ", self.edges)):
-            for first, *rest in (point.lines() for point in points[:LISTED]):
-                yield Paragraph([Line(title, *first.pieces), *rest], True)
+            for head, *rest in (point.lines() for point in points[:LISTED]):
+                yield Paragraph([Line(title, *head.pieces), *rest], True)
 
     def conclusion(self) -> Iterator[Line]:
         if len(self.optima) == 1 and self.why == CONVEX:

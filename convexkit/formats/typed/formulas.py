@@ -165,7 +165,7 @@ class Formulas:
         *front, last = self.factors(base) if base.kind == "name" else [None]  # xy^2 is x·y²
         z = self.formula(base) if last is None else self.leaf(last)
         if last == "e" and self.euler:
-            power = atoms.Exp(p)
+            power: Expression = atoms.Exp(p)
         elif isinstance(p, Number) or z.positive:
             power = z**p
         else:
