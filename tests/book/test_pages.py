@@ -118,7 +118,7 @@ DUALS = {
     ),
     "a logarithm of a ratio that cancels": (
         ck.minimize(ck.exp(-x - y), {"lambda": ck.log_sum_exp(ck.hstack([x, y])) <= 0}),
-        "½λ + λ log 2 − ½λ log(½λ) | λ ≥ 0",
+        "λ log 2 + ½λ − ½λ log(½λ) | λ ≥ 0",
     ),
     "like terms": (ck.minimize(3 * x + 4 * y, {"lambda": x**2 + y**2 <= 25}), "−25λ − 25/(4λ) | λ > 0"),
     "a helper for each entry": (
