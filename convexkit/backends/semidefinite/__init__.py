@@ -1,16 +1,19 @@
 """Semidefinite programs by our own interior-point method, which keeps their blocks and sparsity."""
 
 import math
+from contextlib import nullcontext
 
 from convexkit.backends.cones import Cones
 from convexkit.backends.qp import QP, Claim, Farkas, Point
 from convexkit.backends.semidefinite import interior
 from convexkit.backends.semidefinite.forms import DualForm, as_matrices
 from convexkit.backends.settings import Settings
+from convexkit.kernels.threads import one_blas_thread
 
 LARGEST = 10_000  # rows of the Newton matrix, which is dense: 800 MB
 QUICK = 3000  # and those up to which a step takes about a second
 SPARE = 100  # a second-order cone becomes a block, if that is at most so much larger than the others
+THREADED = 500  # the order up to which BLAS's threads wait for each other longer than they work
 TINY = 1e6  # Clarabel's operations in a step, up to which its compiled code wins; twenty blocks count as much
 
 
@@ -36,7 +39,9 @@ def solve(qp: QP, settings: Settings, cones: Cones) -> Claim:
         claim = solve(wider, settings, blocks)
         return claim._replace(y=claim.y @ T) if isinstance(claim, Point | Farkas) else claim
     form = DualForm(qp, cones)
-    if qp.P.nnz or not 0 < form.size < qp.q.size + cones.zero:
-        return interior.solve(qp, settings, cones)
-    dual, its_cones, offset = form.program(cones)
-    return form.back(interior.solve(dual, settings, its_cones, offset))
+    small = max(cones.semidefinite) <= THREADED and size(qp, cones) <= 3 * THREADED
+    with one_blas_thread() if small else nullcontext():
+        if qp.P.nnz or not 0 < form.size < qp.q.size + cones.zero:
+            return interior.solve(qp, settings, cones)
+        dual, its_cones, offset = form.program(cones)
+        return form.back(interior.solve(dual, settings, its_cones, offset))
