@@ -270,16 +270,18 @@ def remembered(work: Callable[[Expression], T]) -> Callable[[Expression], T]:
 def walk(*roots: Expression, into: Callable[[Expression], bool] | None = None) -> Iterator[Expression]:
     """Each node once, after its arguments; `into` says whose arguments to visit."""
     seen: set[Expression] = set()
-    stack = [(root, False) for root in reversed(roots)]
+    stack: list[tuple[Any, Iterator[Expression]]] = [(None, iter(roots))]
     while stack:
-        node, ready = stack.pop()
-        if ready:
-            yield node
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            if into is None or into(node):
-                stack.extend((arg, False) for arg in reversed(node.args))
+        for node in stack[-1][1]:
+            if node not in seen:
+                seen.add(node)
+                if (into is None or into(node)) and node.args:
+                    stack.append((node, iter(node.args)))
+                    break
+                yield node
+        else:
+            if (node := stack.pop()[0]) is not None:
+                yield node
 
 
 def fold(rule: Callable[[Any, list[T]], T], *roots: Expression) -> dict[Expression, T]:

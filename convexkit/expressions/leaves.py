@@ -430,6 +430,8 @@ def as_expression(item: Any) -> Expression:
     """A plain expression, which can enter a tree."""
     if isinstance(item, Expression):
         return item if item.plain is None else item.plain
+    if isinstance(item, float) and item == item:  # a loop's coefficient
+        return Number.scalar(decimal=float(item) + 0.0, degree=0)
     if isinstance(item, float | int | numbers.Real):
         return Number(item)
     if isinstance(item, sympy.Expr):

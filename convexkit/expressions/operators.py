@@ -50,9 +50,10 @@ class Operators(Written):
             "and @ for products."
         )
 
-    @entrywise
     def __add__(self, other: Any) -> Expression:
-        return nodes.plus(self, other)
+        if self.axes is None and getattr(other, "axes", None) is None:  # a loop's sum, with one call less
+            return nodes.plus(self, other)
+        return entrywise(nodes.plus)(self, other)
 
     @entrywise
     def __radd__(self, other: Any) -> Expression:
@@ -129,10 +130,9 @@ class Operators(Written):
     @property
     def loc(self) -> ByLabel:
         """Entries by label, as in pandas."""
-        plain = nodes.as_expression(self)
         memo = self.memo  # type: ignore[attr-defined]
         if ByLabel not in memo:
-            memo[ByLabel] = ByLabel(plain, self._labels())
+            memo[ByLabel] = ByLabel(nodes.as_expression(self), self._labels())
         return memo[ByLabel]
 
     @property
