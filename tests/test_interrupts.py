@@ -136,6 +136,7 @@ def test_ctrl_c_stops_clarabel_itself(monkeypatch):
     assert results[0].status == "CallbackTerminated"
 
 
+@pytest.mark.slow
 def test_ctrl_c_kills_a_process(monkeypatch):
     children, start = [], subprocess.Popen.__enter__
     monkeypatch.setattr(subprocess.Popen, "__enter__", lambda child: children.append(child) or start(child))

@@ -107,6 +107,7 @@ assert convexkit.__file__.startswith({str(tmp_path)!r})
     assert (done.stdout, done.stderr) == ("b\n", "")
 
 
+@pytest.mark.slow
 def test_whatever_is_imported_is_declared_with_a_lower_bound():
     def plain(name):
         return re.sub(r"[-_.]", "-", name).lower()

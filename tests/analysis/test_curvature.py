@@ -42,6 +42,7 @@ NOT_CONVEX = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("f", CONVEX, ids=str)
 def test_convex_formulas_are_recognised(f):
     assert convexity(ck.minimize(f))[0] is True
@@ -69,6 +70,7 @@ def test_work_for_sympy_is_bounded():
     assert bounded(lambda: sympy.diff(z[0] ** 2)) == 2 * z[0]
 
 
+@pytest.mark.slow
 def test_sympy_may_give_up_but_a_fault_of_ours_is_not_hidden():
     z = sympy.Symbol("z")
     assert bounded(lambda: sympy.solve(z + sympy.cos(z), z)) is None

@@ -71,6 +71,7 @@ def test_answers_derived_by_hand(X, y, C, w, b, alpha):
     np.testing.assert_allclose(found.alpha, alpha, rtol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "C", "optimum"),
     [
@@ -86,6 +87,7 @@ def test_known_optima(data, name, C, optimum):
     assert fit(*load(data, name), C).primal == pytest.approx(optimum, rel=2e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intercept", [True, False])
 def test_sparse_text(data, intercept):
     fit(*load(data, "sector.scale.gz"), 1, intercept=intercept)
@@ -133,6 +135,7 @@ def test_hard_data(shape, intercept, trouble):
         fit(*TROUBLES[trouble](*noisy(*shape)), C, intercept=intercept)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("C", [1e-6, 1, 1e4])
 @pytest.mark.parametrize("density", [0.01, 1])
 def test_many_features(density, C):
@@ -147,6 +150,7 @@ def test_an_offset_column_in_sparse_data_changes_only_b():
     np.testing.assert_allclose(fit(shifted, y, 1).w, fit(X, y, 1).w, atol=1e-6)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.integers(0, 10**6), st.sampled_from([5, 40, 2000]), st.sampled_from([1, 3, 20]), st.booleans())
 def test_a_weight_counts_as_copies_of_its_row(seed, n, d, intercept):

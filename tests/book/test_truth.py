@@ -33,6 +33,7 @@ rows = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(rows, min_size=1, max_size=4), st.booleans())
 def test_dropping_and_rearranging_conditions_keeps_their_set(drawn, keep_rows):

@@ -61,17 +61,20 @@ def test_verdicts(name):
     assert all(reason in str(report) for reason in report.reasons.values())
 
 
+@pytest.mark.slow
 def test_a_convex_problem_can_have_a_gap():
     report = ck.duality(ck.minimize(ck.exp(-x), [x**2 / ck.Variable("y", positive=True) <= 0]))
     assert report.convex and report.slater is False and report.strong is False
     assert (report.primal_value, report.dual_value) == pytest.approx((1, 0), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_cone_with_no_interior_is_not_called_strong():
     report = ck.duality(ck.minimize(v[1], [ck.norm(v) <= v[0]]))  # p* = 0 and d* = −∞
     assert report.slater is False and report.strong is not True
 
 
+@pytest.mark.slow
 def test_a_constant_hides_no_gap():
     assert ck.duality(ck.minimize(ck.quad_form(w, 1 - np.eye(3)) + 1e7, [w * w == 1])).strong is False
 
@@ -80,11 +83,13 @@ def test_a_multiplier_that_is_only_approached_is_not_attained():
     assert ck.duality(ck.maximize(ck.entr(x), [x <= 0])).dual_attained is not True
 
 
+@pytest.mark.slow
 def test_a_gap_where_the_dual_has_no_closed_form():
     report = ck.duality(ck.minimize(x**4 - 4 * x**2 + x, [x >= -0.5]))  # g(1) = inf x⁴ − 4x² − ½
     assert report.strong is False and report.dual_value == pytest.approx(-4.5, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_gap_between_best_values_is_not_a_proof():
     signs = ck.Variable("signs", 13)  # too many to try them all
     report = ck.duality(ck.minimize(ck.sum(signs) ** 2, [signs * signs == 1]))

@@ -30,6 +30,7 @@ def test_a_line_through_unix_times(loss):
     assert optimum(ck.minimize(loss(A @ u - b))) == pytest.approx(least_squares(np.vander(k, 2), b), rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("p", "flat", "best"), [(1, np.median(b), 31.57), (2, b.mean(), 4.99)])
 def test_the_flat_line_is_not_the_trend(p, flat, best):
     problem = ck.minimize(ck.norm(A @ u - b, p))
@@ -50,10 +51,12 @@ def test_a_polynomial_of_high_degree():
     assert optimum(problem) == pytest.approx(0.0758956, rel=2e-6)
 
 
+@pytest.mark.slow
 def test_a_hard_margin_on_unix_times():
     assert optimum(ck.minimize(u[0] ** 2, [np.where(k <= 24, -1, 1) * (A @ u) >= 1])) == pytest.approx(4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("M", "cap", "others"), [(1e7, 1.01, 1), (1e12, 1.01, 1), (1e6, 2, 120_000)])
 def test_a_big_m_hides_no_violation(M, cap, others):
     z = ck.Variable("z", others)
@@ -89,6 +92,7 @@ def test_a_slightly_indefinite_form_has_no_optimum():
     assert ck.solve(problem).status != "optimal" and not ck.check(problem, {"v": [0, 0]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("entry", "allowed"), [(1e6, [True]), (1e9, [True, None])])
 def test_a_large_entry_excuses_no_negative_eigenvalue(entry, allowed):
     """At 1e9, rounding the multiplier's eigenvalue of 0 is worth more than tol."""
@@ -98,6 +102,7 @@ def test_a_large_entry_excuses_no_negative_eigenvalue(entry, allowed):
     assert not ck.check(problem, {"x": -0.5})
 
 
+@pytest.mark.slow
 def test_a_zero_on_the_diagonal_makes_its_row_zero():
     problem = ck.minimize(x, [x * (1 - np.eye(2)) + y * np.diag([0, 1]) >> 0, x >= -1])
     assert ck.check(problem, {"x": -1, "y": 1e9}).optimal is False
@@ -144,6 +149,7 @@ def test_a_portfolio_solves_in_dollars_as_in_weights(wealth):
     )
 
 
+@pytest.mark.slow
 def test_a_rounded_covariance_is_named_as_the_cause():
     factors, w = np.random.default_rng(0).normal(size=(4, 10)) / 5, ck.Variable("w", 10)
     C = np.round(factors.T @ factors, 8)

@@ -1,6 +1,7 @@
 """Laws of the check, on programs that are built around a known optimum."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -29,6 +30,7 @@ def kkt(report):
     return [condition.holds for condition in report.kkt.conditions.values()]
 
 
+@pytest.mark.slow
 @given(seeds, factors, factors)
 def test_an_exact_optimum_passes_in_any_units(seed, cost, rows):
     problem, best, dual = planted(seed, cost, rows)
@@ -36,6 +38,7 @@ def test_an_exact_optimum_passes_in_any_units(seed, cost, rows):
         assert report and report.kkt.holds and report.saddle_point
 
 
+@pytest.mark.slow
 @given(seeds, factors, factors)
 def test_an_error_of_100_tol_fails_in_any_units(seed, cost, rows):
     problem, best, dual = planted(seed, cost, rows)
@@ -43,6 +46,7 @@ def test_an_error_of_100_tol_fails_in_any_units(seed, cost, rows):
     assert judge(problem, {"x": best}, dual | {"lam": dual["lam"] * (1 + 1e-4)}).kkt.holds is False
 
 
+@pytest.mark.slow
 @given(seeds, factors, factors, errors, errors)
 def test_units_change_no_verdict(seed, cost, rows, in_x, in_dual):
     def verdicts(*units):
@@ -55,6 +59,7 @@ def test_units_change_no_verdict(seed, cost, rows, in_x, in_dual):
     assert verdicts(cost, rows) == verdicts()
 
 
+@pytest.mark.slow
 @given(seeds, factors, errors)
 def test_a_constant_changes_no_kkt_verdict(seed, shift, error):
     (plain, best, dual), (shifted, *_) = planted(seed), planted(seed, shift=shift)
@@ -62,6 +67,7 @@ def test_a_constant_changes_no_kkt_verdict(seed, shift, error):
     assert kkt(judge(shifted, point, dual)) == kkt(judge(plain, point, dual))
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_g_never_passes_the_optimum(seed):
     problem, best, dual = planted(6 * seed + 5)  # B is square, so g is finite
@@ -70,6 +76,7 @@ def test_g_never_passes_the_optimum(seed):
     assert -np.inf < report.dual_value < judge(problem, {"x": best}, dual).primal_value
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(factors, factors)
 def test_units_change_no_verdict_at_a_kink_on_a_ball(cost, rows):

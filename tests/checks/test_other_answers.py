@@ -41,6 +41,7 @@ def unzipped(data, tmp_path):
     return write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "optimum"),
     [
@@ -57,6 +58,7 @@ def test_right_answers_are_accepted(unzipped, solver, name, optimum):
     assert report and report.dual_value == pytest.approx(optimum, rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("solver", "name", "optimum"),
     [

@@ -241,6 +241,7 @@ def test_a_nonconvex_problem_is_optimal_where_the_gap_closes():
     assert not check(problem, {"x": 1, "y": 0}, [0])
 
 
+@pytest.mark.slow
 def test_a_local_minimum_of_the_lagrangian_is_not_g():
     low, _, high = sorted(np.roots([4, 0, -6, 1]))
     quartic = ck.minimize(x**4 - 3 * x**2 + x)
@@ -258,6 +259,7 @@ def test_a_users_atom_needs_no_conjugate():
     assert check(problem, {"x": 1.1}, [np.e + 4]).dual_value == pytest.approx(np.e + 1)
 
 
+@pytest.mark.slow
 def test_a_large_sparse_program_needs_no_solver(monkeypatch):
     monkeypatch.setattr("convexkit.backends.answers.answers", None)
     rng = np.random.default_rng(0)

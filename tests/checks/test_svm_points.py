@@ -44,6 +44,7 @@ def test_an_interval_of_intercepts(b, optimal):
     assert ck.check(ck.problems.get("svm.hinge", reg=0.5, **data), {"w": [1], "b": b}).optimal is optimal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "arguments"), [("soft_margin", {"C": 1}), ("hinge", {"reg": 1 / 600})])
 def test_a_kernel_is_never_written_out(name, arguments, monkeypatch):
     from sklearn.svm import SVC

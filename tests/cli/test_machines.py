@@ -31,6 +31,7 @@ def table(result):
     return pd.read_csv(io.StringIO(result.out))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["csv", "libsvm"])
 @pytest.mark.parametrize(
     ("options", "theirs"),
@@ -168,6 +169,7 @@ def test_scores_and_probabilities_of_three_classes(run):
     assert facts["classes"] == [0, 1, 2] and facts["probabilities"] == pytest.approx(p)
 
 
+@pytest.mark.slow
 def test_the_user_may_insist_that_numbers_are_classes(run):
     save("train", np.arange(16)[:, None], np.arange(16) // 2 + 0.5)
     assert "--task regression" in run("svm", "train").err

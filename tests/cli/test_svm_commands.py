@@ -175,6 +175,7 @@ def test_parts_give_the_optimum_of_the_whole(run):
     assert values[0] == pytest.approx(values[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--kernel", "rbf"], ["-C", "inf"]])
 def test_many_classes_are_not_all_checked_in_full(run, options):
     write("many", "".join(f"{k} 1:{2 * k + 1}\n" for k in range(12)))
@@ -184,6 +185,7 @@ def test_many_classes_are_not_all_checked_in_full(run, options):
         assert facts["value"] == pytest.approx(sum((12 - k) / (2 * k**2) for k in range(1, 12)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["beta", "levels"])
 def test_one_wrong_pair_among_many_is_found(run, monkeypatch, part):
     keep = Record.keep

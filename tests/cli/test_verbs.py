@@ -129,6 +129,7 @@ def test_prove_and_verify(run):
     assert run("verify", "tiny.mps", "absent.json").status == 2
 
 
+@pytest.mark.slow
 def test_explain(run):
     result = run("explain", "models.py:interval", "--out", "story.html")
     assert result.status == 0 and "Slater" in result.out

@@ -60,6 +60,7 @@ def test_infinite_bounds_have_no_price():
     assert dual.g({"up": [4, 1], "down": [0, 0]}) == -np.inf
 
 
+@pytest.mark.slow
 def test_without_a_closed_form_the_infimum_stays_and_is_global():
     dual = ck.dual(ck.minimize(x**4 - 2 * x**2, {"lambda": x >= 0.5}))
     assert not dual.closed_form
@@ -91,6 +92,7 @@ def test_an_undeclared_sign_is_not_assumed():
     assert ck.solve(dual.bind(t=2)).value == pytest.approx(2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5, 30))
 def test_random_problems_against_cvxpy(seed):
     with warnings.catch_warnings():
@@ -125,6 +127,7 @@ def test_a_local_minimum_of_one_scalar_is_not_g(f, h, nu, expected):
     assert ck.dual(ck.minimize(f, {"nu": h == 0})).g({"nu": nu}) == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_an_estimate_of_g_says_so():
     y = ck.Variable("y")
     g = ck.dual(ck.minimize((x * y - 1) ** 2 + x**4 + y**4, {"nu": x + y == 0})).g
@@ -132,17 +135,20 @@ def test_an_estimate_of_g_says_so():
         assert g({"nu": 0}) == pytest.approx(2 / 3)
 
 
+@pytest.mark.slow
 def test_g_where_a_multiplier_of_zero_leaves_no_minimum():
     assert ck.dual(ck.minimize(-ck.log(x), {"m": ck.exp(x) <= 5})).g({"m": 0}) == -np.inf
     assert str(ck.dual(ck.minimize(x, {"m": ck.exp(x) <= 2})).g) == "g(m) = −∞"
 
 
+@pytest.mark.slow
 def test_a_falling_term_that_is_outgrown_does_not_sink_g():
     t = ck.Variable("t", nonneg=True)
     assert ck.dual(ck.minimize(ck.exp(t) - t**2, {"m": t >= 1})).g({"m": 0}) == pytest.approx(1)
     assert ck.dual(ck.minimize(t**2 - ck.exp(t), {"m": t >= 1})).closed_form
 
 
+@pytest.mark.slow
 def test_a_boolean_constraint_may_stay_in_the_domain():
     v = ck.Variable("v", 3)
     knapsack = ck.maximize([6, 5, 4] @ v, {"weight": [3, 2, 2] @ v <= 3, "binary": v * (1 - v) == 0})
@@ -151,6 +157,7 @@ def test_a_boolean_constraint_may_stay_in_the_domain():
     assert ck.solve(dual).value == pytest.approx(7)  # the linear relaxation: item 2 and a third of item 1
 
 
+@pytest.mark.slow
 def test_a_convex_sum_of_terms_that_are_not_gives_an_exact_dual():
     a, b = ck.Variable("a"), ck.Variable("b")
     dual = ck.dual(ck.minimize(a**4 + a**2 * b**2 + b**4, {"lambda": a + b >= 1}))

@@ -55,6 +55,7 @@ def variables():
     return ck.Variable("s"), ck.Variable("v", 3), ck.Variable("M", (2, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", FORMULAS)
 @given(seed=st.integers(0, 10**6))
 def test_every_form_has_numpys_value(formula, seed):

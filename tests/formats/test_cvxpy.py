@@ -176,6 +176,7 @@ def solved(model):
     return problem
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*dimension greater than 2")
 @pytest.mark.parametrize("model", MODELS)
 def test_what_a_solve_left_passes_and_a_moved_point_does_not(model):
@@ -245,6 +246,7 @@ def test_a_problem_with_no_values_says_why():
         as_problem("afiro.mps")
 
 
+@pytest.mark.slow
 def test_our_own_problems_do_not_load_cvxpy():
     code = (
         "import sys, convexkit as ck, convexkit.formats as f; p = ck.minimize(ck.Variable('x'));"

@@ -340,6 +340,7 @@ def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzz") / "data"
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(
     st.sampled_from([CLEAN, SPARSE]),

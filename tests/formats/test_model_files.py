@@ -71,6 +71,7 @@ def test_an_unindented_column_called_name(read):
     assert list(read(MPS.replace(" v cost", "NAME cost")).variables["x"].index) == ["u", "NAME"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", ["QCMATRIX need\n u u 1\n u v 1\n v u 1", "QSECTION need\n u u 2\n u v 2"])
 def test_a_quadratic_row(read, rows):
     text = "NAME\nROWS\n N c\n G need\n E tie\nCOLUMNS\n u c 1 tie 1\n v tie -1\nRHS\n r need 1\n{}\nENDATA\n"

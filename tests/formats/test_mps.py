@@ -184,6 +184,7 @@ PIECES = [
 EDITS = st.tuples(st.integers(0, len(SAMPLE)), st.integers(0, 30), st.sampled_from(PIECES))
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.lists(EDITS, min_size=1, max_size=3))
 def test_any_edit_gives_a_sound_model_or_an_input_error(edits):

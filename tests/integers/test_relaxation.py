@@ -117,6 +117,7 @@ def test_a_published_assignment_problem(data):
     assert (best.status, best.value, bound.status, bound.value) == ("optimal", 336, "optimal", approx(337))
 
 
+@pytest.mark.slow
 def test_three_values_side_by_side():
     # Only one of the two items fits. The LP takes 1.5 of them, and the hull of what fits takes 1.
     v = ck.Variable("v", 2, boolean=True)
@@ -141,6 +142,7 @@ def test_an_odd_cycle_is_not_taken_for_a_network():
     )
 
 
+@pytest.mark.slow
 def test_keeping_a_constraint_closes_a_nonconvex_gap():
     x = ck.Variable("x")
     problem = ck.minimize(-(x**2), {"low": x >= -1, "high": x <= 2, "idle": x <= 3})

@@ -22,6 +22,7 @@ def reference(name, Z, X):
     return pairwise_kernels(Z, X, name, filter_params=True, gamma=0.3, degree=3, coef0=0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMED)
 @given(
     shape=st.tuples(st.integers(1, 140), st.integers(1, 140), st.integers(1, 40)),
@@ -38,6 +39,7 @@ def test_values_and_products_are_scikit_learns(name, shape, density, forms):
     np.testing.assert_allclose(kernel.product(Z, X, V[:, 0]), K @ V[:, 0], rtol=0, atol=size * n)
 
 
+@pytest.mark.slow
 def test_the_exponential_is_accurate_over_its_whole_range():
     x = np.linspace(0, 30, 4001)[:, None]
     gram, rows = Kernel("rbf", 1.0).gram(x[:1], x), np.arange(1, 4002)
@@ -157,6 +159,7 @@ def test_threads_obey_threadpoolctl_and_leave_it_as_it_was():
     assert threadpool_info() == before
 
 
+@pytest.mark.slow
 def test_a_worker_leaves_the_blas_limit_to_the_user():
     code = """if True:
         from concurrent.futures import ThreadPoolExecutor
@@ -179,6 +182,7 @@ def test_an_error_on_any_thread_reaches_the_caller():
         threads.spread(lambda i: 1 / (i - 5), range(10), 3)
 
 
+@pytest.mark.slow
 def test_importing_loads_no_compiler():
     code = "import sys, convexkit.kernels; assert not {'numba', 'sklearn'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -49,6 +49,7 @@ def test_an_expression_must_be_what_was_declared(parameter, words):
         ck.minimize(ck.sum(parameter)).bind(p=ck.Variable("y", 2))
 
 
+@pytest.mark.slow
 def test_kkt_conditions_in_a_leaders_problem():
     """The follower buys q = (10 − p)/2, so the leader's profit (p − 2)q is greatest at p = 6."""
     q, price = ck.Variable("q", bounds=(0, 20)), ck.Parameter("price")

@@ -111,6 +111,7 @@ def test_the_ranges_of_a_textbook_lp():
     assert pickle.loads(pickle.dumps(rates)).to_dict()["range"]["plants"][1][0] == "inf"
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10**6), st.sampled_from([1, 1e-5, 1e6]))
 def test_rates_and_ranges_agree_with_solving_again(seed, unit):
     """Small whole numbers make most of these degenerate."""

@@ -29,6 +29,7 @@ IRREGULAR = {"textbook.partition"} | {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_a_registered_problem_obeys_the_laws(name):
     verdicts = assert_problem_laws(name).verdicts
@@ -62,6 +63,7 @@ def solved(name, **arguments):
     return solution.primal
 
 
+@pytest.mark.slow
 def test_ridge():
     X, y = samples.regression(0).values()
     peer, ours = linear_model.Ridge(alpha=2.0).fit(X, y), solved("learning.ridge", reg=2.0)

@@ -1,9 +1,12 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 import convexkit as ck
 
 
+@pytest.mark.slow
 def test_the_gallery_is_current_and_complete():
     script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "gallery.py"))
     page = script["PAGE"].read_text("utf-8")

@@ -136,6 +136,7 @@ print(round(ck.problems.example("outside.chain").objective.evaluate({"x": [0, 0]
 """
 
 
+@pytest.mark.slow
 def test_an_installed_package_plugs_in_and_a_broken_one_stops_nothing(tmp_path):
     with zipfile.ZipFile(wheel := tmp_path / "outside-1-py3-none-any.whl", "w") as archive:
         for path, text in PACKAGE.items():

@@ -78,6 +78,7 @@ def test_a_cap_and_weights_may_stay_symbolic():
     assert "0 ≤ α ≤ C·weights" in str(ck.dual(get("soft_margin", weights=ck.Parameter("weights"))))
 
 
+@pytest.mark.slow
 @every_space
 def test_the_hard_margin_and_its_kin_are_one(space):
     X, y = APART["X"], APART["y"]
@@ -108,6 +109,7 @@ def test_the_hard_margin_and_its_kin_are_one(space):
         assert all(ours.dual[key] == approx(peer.dual[key], abs=1e-3) for key in peer.dual)
 
 
+@pytest.mark.slow
 @every_space
 def test_the_soft_margin_and_the_hinge_loss_are_one(space):
     X, y, reg = MIXED["X"], MIXED["y"], 0.05
@@ -207,6 +209,7 @@ def test_every_kind_of_kernel_and_data_gives_the_same_optimum():
     assert values == approx([values[0]] * 4)
 
 
+@pytest.mark.slow
 def test_a_hard_margin_with_an_indefinite_kernel_is_left_to_the_general_back_ends():
     assert ck.solve(get("hard_margin", **separable(0), kernel="sigmoid")).status == "unbounded"
 
@@ -277,6 +280,7 @@ def public(data, file):
     return dict(zip("Xy", load_svmlight_file(data / "svm" / file), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "name", "optimum"),
     [
@@ -295,6 +299,7 @@ def test_known_optima_as_primal_and_as_derived_dual(data, file, name, optimum):
     assert solution.status == "optimal" and solution.value == approx(optimum, rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "own"), [("soft_margin", {"C": 1}), ("hinge", {"reg": 1 / 6000})])
 def test_solving_and_checking_store_no_kernel_matrix(name, own):
     rng = np.random.default_rng(0)

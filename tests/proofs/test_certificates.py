@@ -76,6 +76,7 @@ def saved(tmp_path):
     return tmp_path / "proof.json"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", [*(f"{name}-v1" for name in PROBLEMS), "linear-v2", "formulas-v2"])
 def test_a_certificate_of_any_version_still_verifies(sample, proofs):
     problem, fresh = proofs[sample.split("-")[0]]
@@ -113,6 +114,7 @@ def test_a_claim_that_does_not_follow_is_refused(name, claim, proofs):
         ck.verify(problem, replace(certificate, **claim(certificate)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FEASIBLE)
 @given(data=st.data())
 def test_no_altered_entry_supports_a_false_bound(name, proofs, data):
@@ -240,6 +242,7 @@ def test_bad_arguments_are_named(call):
         call()
 
 
+@pytest.mark.slow
 def test_verifying_loads_no_solver(saved):
     script = f"""
 import sys, numpy as np, convexkit as ck

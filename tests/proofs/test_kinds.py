@@ -160,6 +160,7 @@ def test_an_optimum_lies_between_close_bounds(name, tmp_path):
         assert not lower > optimum() and not upper < optimum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", INFEASIBLE)
 def test_infeasibility_is_proved(name, tmp_path):
     certificate = proved(INFEASIBLE[name], tmp_path)
@@ -167,12 +168,14 @@ def test_infeasibility_is_proved(name, tmp_path):
     assert certificate.lower == certificate.upper == INFEASIBLE[name].direction * math.inf
 
 
+@pytest.mark.slow
 def test_a_nonconvex_problem_gets_its_dual_bound_and_a_feasible_value(tmp_path):
     certificate = proved(ck.minimize(ck.quad_form(x, W), [x * x == 1]), tmp_path)
     assert -3 - 1e-7 < certificate.lower <= -3
     assert certificate.upper == -2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "optimum"),
     [(ck.minimize(-(t**2), [t >= -1, t <= 2]), -4), (ck.minimize(t**3, [t >= -1]), -1)],
@@ -188,6 +191,7 @@ def test_convexity_is_proved_and_not_assumed():
     assert ck.prove(ck.minimize(ck.quad_form(x[:2], almost))).lower == -math.inf
 
 
+@pytest.mark.slow
 def test_a_singular_matrix_that_was_rounded_is_named_as_the_cause():
     B = np.random.default_rng(0).normal(size=(10, 30))
     v = ck.Variable("v", 30)
@@ -201,6 +205,7 @@ def test_a_finite_bound_that_overflows_in_floats_is_not_absent(bound, tmp_path):
     assert 999 < certificate.lower <= 1000 <= certificate.upper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "optimum"),
     [
@@ -224,6 +229,7 @@ def test_an_unbounded_problem_has_a_feasible_point_and_no_lower_bound():
     assert certificate.lower == -math.inf and math.isfinite(certificate.upper) and not certificate.infeasible
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "optimum"),
     [

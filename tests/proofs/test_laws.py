@@ -42,6 +42,7 @@ def around_an_optimum(seed, rank, spread, contradict=False):
     return ck.minimize(objective, constraints), optimum * Fraction(10) ** int(unit[0])
 
 
+@pytest.mark.slow
 @given(seeds, st.sampled_from([0, 4, 12, 40]))
 def test_a_linear_program_is_proved_exactly_in_any_units(seed, spread):
     problem, optimum = around_an_optimum(seed, 0, spread)
@@ -49,6 +50,7 @@ def test_a_linear_program_is_proved_exactly_in_any_units(seed, spread):
     assert certificate.lower == certificate.upper == optimum
 
 
+@pytest.mark.slow
 @given(seeds, st.integers(1, 6), st.sampled_from([0, 4, 12]))
 def test_a_quadratic_program_is_proved_exactly_in_any_units(seed, rank, spread):
     problem, optimum = around_an_optimum(seed, rank, spread)
@@ -56,12 +58,14 @@ def test_a_quadratic_program_is_proved_exactly_in_any_units(seed, rank, spread):
     assert certificate.lower == certificate.upper == optimum
 
 
+@pytest.mark.slow
 @given(seeds, st.integers(0, 2), st.sampled_from([0, 8]))
 def test_infeasibility_far_below_any_tolerance_is_proved(seed, rank, spread):
     problem, _ = around_an_optimum(seed, rank, spread, contradict=True)
     assert ck.verify(problem, ck.prove(problem)).infeasible
 
 
+@pytest.mark.slow
 @given(seeds, st.integers(-6, 6), st.integers(-6, 6))
 def test_the_distance_to_a_plane_lies_between_its_bounds(seed, length, unit):
     normal = np.random.default_rng(seed).permutation([2, -3, 6])  # of length 7
@@ -72,6 +76,7 @@ def test_the_distance_to_a_plane_lies_between_its_bounds(seed, length, unit):
     assert optimum * (1 - 1e-6) <= certificate.lower <= optimum <= certificate.upper <= optimum * (1 + 1e-6)
 
 
+@pytest.mark.slow
 @given(seeds, st.integers(-3, 3))
 def test_a_divergence_is_bounded_around_its_minimum_of_zero(seed, unit):
     q = shifted(np.random.default_rng(seed).integers(1, 100, 4), unit)
@@ -93,6 +98,7 @@ IN_UNITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [1e-9, 1e5, 1e9])
 @pytest.mark.parametrize("name", IN_UNITS)
 def test_a_curved_problem_gets_close_bounds_in_any_units(name, unit):

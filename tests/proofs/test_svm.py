@@ -32,6 +32,7 @@ def cloud(n=400, d=15, seed=0):
     return X, np.where(X[:, 0] + rng.normal(size=n) > 0, 1, -1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("form", FORMS)
 def test_two_points_by_hand(form, kernel, tmp_path):
@@ -43,6 +44,7 @@ def test_two_points_by_hand(form, kernel, tmp_path):
     assert optimum - 1e-15 <= certificate.upper < optimum + 1e-9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("form", FORMS)
@@ -73,6 +75,7 @@ def test_bounds_agree_with_libsvm(kernel, form, tmp_path):
     assert dual * (1 - 1e-7) < certificate.lower <= certificate.upper < dual * (1 + 1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_a_wrong_solution_only_widens_the_bounds(kernel, tmp_path):
     X, y = cloud()
@@ -81,6 +84,7 @@ def test_a_wrong_solution_only_widens_the_bounds(kernel, tmp_path):
     assert -math.inf < wrong.lower < right.lower <= right.upper < wrong.upper < math.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["hard_margin", "min_norm"])
 @pytest.mark.parametrize(
     "data",
@@ -96,6 +100,7 @@ def test_inseparable_data_is_proved_so(form, data, tmp_path):
     assert proved(ck.problems.get(f"svm.{form}", **data), tmp_path).infeasible
 
 
+@pytest.mark.slow
 def test_hulls_that_meet_have_no_margin():
     X, y = cloud()
     for form in ("max_margin", "convex_hull"):

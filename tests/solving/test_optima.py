@@ -133,6 +133,7 @@ def test_units_do_not_matter(name, cost, row):
     assert solution.value / cost == pytest.approx(value, rel=1e-7)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**32), st.booleans(), st.sampled_from(["highs", "clarabel", "cvxopt"]))
 def test_a_program_built_around_a_kkt_point_has_its_value(seed, curved, solver):
     random = np.random.default_rng(seed)
@@ -154,6 +155,7 @@ def test_polishing_gives_the_lasso_exact_zeros():
     assert solution.primal["v"] == pytest.approx([2, 0, -1], rel=1e-13, abs=0)
 
 
+@pytest.mark.slow
 def test_a_wide_least_squares_term_is_not_multiplied_out():
     z = ck.Variable("z", 100_000)  # The Hessian of (Σz)² would take 80 GB.
     solution = ck.solve(ck.minimize((ck.sum(z) - 100_001) ** 2 + ck.sum_squares(z)))
@@ -179,6 +181,7 @@ def test_a_cvxpy_problem():
     assert (solution.primal["z"], solution.dual["nu_1"]) == pytest.approx((3, -6))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "optimum"),
     [

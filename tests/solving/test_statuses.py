@@ -12,6 +12,7 @@ X = ck.Variable("X", (2, 2), symmetric=True)
 SOLVERS = (None, "highs", "clarabel", "cvxopt", "scipy", "scs")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_a_tiny_row_still_conflicts(solver):
     solution = ck.solve(ck.minimize(x**2, {"a": 1e-9 * x >= 1e-9, "b": x <= 0}), solver)
@@ -19,6 +20,7 @@ def test_a_tiny_row_still_conflicts(solver):
     assert solution.dual == pytest.approx({"a": 1e9, "b": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_only_the_constraints_that_conflict_are_named(solver):
     constraints = {"low": v >= 1, "high": v <= 10, "pair": v[0] + v[2] == 1, "all": ck.sum(v) <= 20}
@@ -27,6 +29,7 @@ def test_only_the_constraints_that_conflict_are_named(solver):
     assert solution.conflict == ("low[0]", "low[2]", "pair")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, "cvxopt", "scipy"])
 def test_a_curved_ray_is_scaled_so_that_its_infimum_is_one(solver):
     solution = ck.solve(ck.minimize(y, {"disc": x**2 + y**2 <= 1, "far": x >= 2, "idle": y <= 5}), solver)
@@ -35,6 +38,7 @@ def test_a_curved_ray_is_scaled_so_that_its_infimum_is_one(solver):
     assert 2 * b - a - b**2 / (4 * a) == pytest.approx(1)  # inf of a(x² + y² − 1) + b(2 − x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "problem",
     [
@@ -65,6 +69,7 @@ def test_a_file_names_its_own_rows_in_a_conflict(data):
     assert set() < set(solution.conflict) < known
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_an_unbounded_program_has_a_point_and_a_ray(solver):
     solution = ck.solve(ck.maximize(x + y, [x - y == 1, y >= 0]), solver)
@@ -74,6 +79,7 @@ def test_an_unbounded_program_has_a_point_and_a_ray(solver):
     assert solution.ray["x"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "problem",
     [
@@ -92,6 +98,7 @@ def test_unbounded(problem):
     assert solution.ray["x"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "value"),
     [
@@ -106,11 +113,13 @@ def test_a_duality_gap_leaves_the_best_point_local(problem, value):
     assert (solution.status, solution.value) == ("local", pytest.approx(value))
 
 
+@pytest.mark.slow
 def test_a_local_answer_names_the_dual_bound_that_it_misses():
     solution = ck.solve(ck.minimize(ck.quad_form(v, 1 - np.eye(3)), [v * v == 1]))
     assert solution.reason == "it does not meet the best dual bound, -3"
 
 
+@pytest.mark.slow
 def test_the_dual_leads_from_a_local_minimum_to_the_global_one():
     def stuck(problem, *, tol, time_limit):
         return {"x": 1}, {"a": 1.5}
@@ -126,16 +135,19 @@ def test_a_start_chooses_the_local_minimum():
     assert (solution.status, solution.primal["x"]) == ("local", pytest.approx(-1))
 
 
+@pytest.mark.slow
 def test_with_no_multiplier_the_point_is_still_found():
     solution = ck.solve(ck.minimize(x, [x**2 <= 0]))
     assert (solution.primal["x"], solution.report.kkt.holds) == (0, False)
 
 
+@pytest.mark.slow
 def test_tangent_discs_meet_in_one_point():
     solution = ck.solve(ck.minimize(y, [(x - 1) ** 2 + y**2 <= 1, (x + 1) ** 2 + y**2 <= 1]))
     assert (solution.status, solution.primal) == ("optimal", {"x": 0, "y": 0})
 
 
+@pytest.mark.slow
 def test_a_convex_problem_with_a_gap_is_not_optimal():
     positive = ck.Variable("y", positive=True)
     assert ck.solve(ck.minimize(ck.exp(-x), [x**2 / positive <= 0])).status == "inaccurate"

@@ -10,6 +10,7 @@ X, y = load_iris(return_X_y=True)
 FOUR = np.array([[0.0, 0], [1, 0], [2, 2], [3, 1]]), np.array(["no", "no", "yes", "yes"])
 
 
+@pytest.mark.slow
 def test_four_points_by_hand():
     svc = SVC(kernel="linear", tol=1e-10).fit(*FOUR)
     problem = ck.problems.get("svm.soft_margin", X=FOUR[0], y=FOUR[1], C=1)
@@ -18,6 +19,7 @@ def test_four_points_by_hand():
         assert report.dual["alpha"] == pytest.approx(np.array([0, 4, 2, 2]) / 9, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("parameters", "data", "weights"),
     [
@@ -33,6 +35,7 @@ def test_a_tight_fit_has_a_small_gap_in_every_pair(parameters, data, weights):
     assert [report.optimal for report in reports] == [True] * 3
 
 
+@pytest.mark.slow
 def test_a_loose_fit_shows_its_gap():
     svc = SVC(kernel="linear", tol=1).fit(X[50:], y[50:])
     report, w = ck.svm.check(svc, X[50:], y[50:]), svc.coef_[0]

@@ -59,6 +59,7 @@ class TestOnWorkers:
         with client.as_current(), dask.config.set(scheduler=client):
             yield
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("sizes", [(32561,), (1, 0, 7000, 840, 0, 20000, 4720)])
     def test_a9a_has_its_published_optimum_however_it_is_cut(self, data, sizes):
         X, y = load_svmlight_file(data / "svm" / "a9a.gz")
@@ -68,6 +69,7 @@ class TestOnWorkers:
         assert svc.solution_.report.kkt.holds
         assert svc.solution_.report.optimal
 
+    @pytest.mark.slow
     def test_a_worker_killed_between_two_steps_costs_only_time(self, client, monkeypatch):
         monkeypatch.setattr(screening, "SMALL", 0)  # every step's state then lies on both workers
         X, y = noisy()
@@ -82,6 +84,7 @@ class TestOnWorkers:
         assert_same(svc, linear().fit(X, y))
         assert min(before) not in client.run(os.getpid).values()
 
+    @pytest.mark.slow
     def test_nothing_as_long_as_the_rows_comes_to_the_client(self, client, monkeypatch):
         sizes, gather = [], client.gather
 
@@ -98,6 +101,7 @@ class TestOnWorkers:
         assert max(sizes) < 5000
 
 
+@pytest.mark.slow
 def test_the_steps_on_blocks_give_the_optimum_in_memory(monkeypatch):
     X, y = noisy()
     wanted = linear().fit(X, y)
@@ -110,6 +114,7 @@ def test_the_steps_on_blocks_give_the_optimum_in_memory(monkeypatch):
     np.testing.assert_allclose((alpha * y) @ X, found.coef_[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{"class_weight": "balanced"}, {"class_weight": {0: 0, 2: 3}}, {"fit_intercept": False}]
 )
@@ -125,6 +130,7 @@ def test_many_classes_and_weights(options):
     assert [solution.dual["alpha"].shape for solution in found.solution_] == [(140,)] * 3
 
 
+@pytest.mark.slow
 def test_data_frames_keep_their_names_and_text_labels(tmp_path):
     X, y = noisy(300)
     frame = pd.DataFrame(X, columns=list("abcd")).assign(label=np.where(y > 0, "yes", "no"))
@@ -138,12 +144,14 @@ def test_data_frames_keep_their_names_and_text_labels(tmp_path):
     assert_same(linear().fit(parts[list("abcd")], parts["label"].repartition(npartitions=2)), wanted)
 
 
+@pytest.mark.slow
 def test_sparse_blocks():
     X, y = noisy(2000, 30)
     X[abs(X) < 1.5] = 0
     assert_same(linear().fit(cut(X, 700).map_blocks(sparse.csr_array), y), linear().fit(X, y))
 
 
+@pytest.mark.slow
 def test_hard_margin():
     X, y = noisy(noise=0)
     assert_same(linear(C=np.inf).fit(cut(X, 700), y), linear(C=np.inf).fit(X, y))
@@ -151,6 +159,7 @@ def test_hard_margin():
         linear(C=np.inf).fit(cut(X, 700), noisy()[1])
 
 
+@pytest.mark.slow
 def test_a_warm_start_takes_fewer_steps():
     X, y = noisy()
     svc = linear(warm_start=True).fit(cut(X, 700), y).set_params(C=2).fit(cut(X, 700), y)
@@ -224,6 +233,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("C", [1.0, np.inf])
 def test_the_report_agrees_with_check(C, change):

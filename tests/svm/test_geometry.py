@@ -27,6 +27,7 @@ def of(name, tuned=True, **arguments):
     return geometry(problem, ck.solve(problem if tuned else replace(problem, solver=None)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tuned", [True, False])
 @pytest.mark.parametrize("name", OWN)
 def test_every_formulation_gives_the_geometry_found_by_hand(name, tuned):
@@ -54,6 +55,7 @@ def test_each_role_has_its_multipliers():
     assert "misclassified       1" in str(g) and json.dumps(g.to_dict()) and ck.latex(g)
 
 
+@pytest.mark.slow
 def test_a_kernel_machine_decides_as_scikit_learn_does():
     g, peer = of("soft_margin", **MIXED, C=2, kernel="rbf"), SVC(C=2, tol=1e-9).fit(**MIXED)
     Z = np.random.default_rng(0).normal(size=(9, 2))
@@ -64,6 +66,7 @@ def test_a_kernel_machine_decides_as_scikit_learn_does():
         g.decision_function([[1, 2, 3]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("space", [{}, {"kernel": "rbf", "intercept": False}])
 @pytest.mark.parametrize(
     ("data", "start", "names"),
@@ -78,6 +81,7 @@ def test_a_conversion_is_optimal_and_keeps_the_hyperplane(space, data, start, na
         assert geometry(problem, solution).margins == approx(g.margins, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_conversion_with_no_counterpart_is_refused():
     with pytest.raises(ValueError, match="fall short of the margin"):
         of("soft_margin", **MIXED, C=1).convert("svm.hard_margin")
@@ -87,6 +91,7 @@ def test_a_conversion_with_no_counterpart_is_refused():
         of("soft_margin", **MIXED, C=1).convert("svm.other")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tuned", [True, False])
 @pytest.mark.parametrize("name", ["max_margin", "convex_hull"])
 def test_where_the_hulls_meet_the_margin_is_zero(name, tuned):
@@ -97,6 +102,7 @@ def test_where_the_hulls_meet_the_margin_is_zero(name, tuned):
         g.decision_function([[1]])
 
 
+@pytest.mark.slow
 def test_what_has_no_geometry_is_refused():
     with pytest.raises(ck.NotSeparableError, match="infeasible"):
         of("hard_margin", **MIXED)
@@ -106,6 +112,7 @@ def test_what_has_no_geometry_is_refused():
         geometry(ck.problems.example("svm.soft_margin"), ck.solve(ck.problems.example("svm.hinge")))
 
 
+@pytest.mark.slow
 def test_the_perceptron_by_hand():
     # w goes through (1, 0), (0, −1), (1, −1), (0, −2) and (1, −2). The widest margin is 1/√5.
     found = perceptron([[1, 0], [1, 1]], ["yes", "no"])
@@ -113,6 +120,7 @@ def test_the_perceptron_by_hand():
     assert found.bound == approx(10) and found.converged and "5 mistakes" in str(found)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000), st.booleans())
 def test_the_perceptron_separates_within_its_bound(seed, intercept):
     X, y = separable(seed).values()

@@ -50,6 +50,7 @@ def test_optima_found_by_hand(X, y, C, alpha, b, value):
     np.testing.assert_allclose([*found.alpha, found.b, found.primal], [*alpha, b, value], atol=1e-9)
 
 
+@pytest.mark.slow
 @given(
     n=st.integers(4, 700),
     C=st.sampled_from([1e-6, 0.1, 1, 100, 1e4]),
@@ -84,6 +85,7 @@ HARD_DATA = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("name", HARD_DATA)
 def test_hard_data(name, intercept):
@@ -94,6 +96,7 @@ def test_hard_data(name, intercept):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize(
     ("X", "y", "kernel"),
@@ -121,6 +124,7 @@ def test_a_class_without_weight_leaves_a_constant():
     assert not found.alpha.any() and (found.decision == -1).all() and found.gap == 0
 
 
+@pytest.mark.slow
 def test_threads_and_sparsity_do_not_change_the_answer():
     X, y = signed(*make_classification(5000, 30, random_state=0))
     X[abs(X) < 1.6] = 0

@@ -36,6 +36,7 @@ def dense(A):
     return A.toarray() if sp.issparse(A) else A
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parameters", [{}, {"kernel": "linear"}, {"kernel": "precomputed"}])
 def test_scikit_learns_own_checks(parameters):
     with warnings.catch_warnings():
@@ -50,6 +51,7 @@ def test_every_argument_of_scikit_learn_is_taken():
     assert SVC(**svm.SVC().get_params()).fit(*IRIS).score(*IRIS) > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize(
     ("form", "parameters"),
@@ -79,6 +81,7 @@ def test_the_model_is_scikit_learns(classes, form, parameters):
     assert ours.duality_gap_ <= 1e-9
 
 
+@pytest.mark.slow
 def test_many_rows_and_pairs_go_through_the_threads():
     X, y = load_digits(return_X_y=True)
     ours, theirs = SVC().fit(X, y), svm.SVC(tol=1e-6).fit(X, y)
@@ -86,6 +89,7 @@ def test_many_rows_and_pairs_go_through_the_threads():
     assert (ours.dual_coef_ == SVC(n_jobs=1).fit(X, y).dual_coef_).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e6, 1), (0, [1e3, 1, 1, 1, 1, 1e-2])])
 def test_small_linear_pairs_have_the_gap_that_is_claimed(offset, scale):
     X, y = blobs(4)
@@ -154,6 +158,7 @@ def test_overflow_is_not_called_inseparable():
         SVC(kernel="linear").fit(1e160 * IRIS[0], IRIS[1])
 
 
+@pytest.mark.slow
 def test_a9a(data):
     svc = SVC().fit(*load_svmlight_file(data / "svm" / "a9a.gz"))
     assert 10345.11 <= svc.objective_ <= 10345.24 and svc.duality_gap_ <= 1e-5
@@ -218,6 +223,7 @@ def test_indefinite_kernels_warn_and_have_no_gap():
         assert np.isnan(SVC(kernel="precomputed").fit(np.tanh(X @ X.T), y).duality_gap_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep_data", [True, False])
 def test_every_row_of_a_precomputed_kernel_is_tested_before_a_gap_is_given(keep_data):
     X, y = blobs(2, 1100)
@@ -228,6 +234,7 @@ def test_every_row_of_a_precomputed_kernel_is_tested_before_a_gap_is_given(keep_
     assert not keep_data or svc.solution_.status != "optimal"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["linear", "precomputed"])
 def test_a_model_may_leave_its_training_rows_out(kernel):
     X, y = make_classification(600, class_sep=3, flip_y=0, random_state=0)
@@ -258,6 +265,7 @@ def test_a_warm_start_reaches_the_same_optimum_sooner():
     assert warm.fit(*IRIS).objective_ == pytest.approx(SVC(C=1.1).fit(*IRIS).objective_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_probabilities_are_near_scikit_learns(classes, kernel):
@@ -294,6 +302,7 @@ def test_platt_and_coupling_by_hand():
     np.testing.assert_allclose(probabilities(odds, -np.ones(3), np.zeros(3), 3), [[0.5, 0.3, 0.2]])
 
 
+@pytest.mark.slow
 def test_frames_pipelines_and_searches():
     X, y = load_iris(return_X_y=True, as_frame=True)
     search = GridSearchCV(make_pipeline(StandardScaler(), SVC()), {"svc__C": [0.01, 10]}, cv=3).fit(X, y)
@@ -350,6 +359,7 @@ def test_bad_input_is_named(parameters, weights, message):
         SVC(**parameters).fit(*MOONS, weights)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 def test_a_model_is_rebuilt_from_plain_arrays(kernel, form):

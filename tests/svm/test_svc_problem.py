@@ -16,6 +16,7 @@ from convexkit.svm import SVC
 MOONS = make_moons(60, noise=0.3, random_state=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
 def test_another_solver_finds_the_same_optimum_of_the_problem(kernel, intercept):
@@ -26,6 +27,7 @@ def test_another_solver_finds_the_same_optimum_of_the_problem(kernel, intercept)
     assert ck.solve(svc.problem_, solver="clarabel").value == pytest.approx(svc.objective_, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "form"),
     [
@@ -45,6 +47,7 @@ def test_each_pair_of_classes_has_a_problem(kernel, form):
     np.testing.assert_allclose([solution.value for solution in svc.solution_], svc.objective_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_the_hard_margin_leaves_out_rows_of_no_weight(kernel):
     X, y = make_blobs(30, centers=[[0, 0], [9, 9]], random_state=0)
@@ -53,6 +56,7 @@ def test_the_hard_margin_leaves_out_rows_of_no_weight(kernel):
     assert svc.solution_.status == "optimal" and svc.solution_.dual["alpha"].shape == (29,)
 
 
+@pytest.mark.slow
 def test_a_fit_that_stopped_short_is_not_called_optimal():
     with pytest.warns(ConvergenceWarning):
         svc = SVC(max_iter=4).fit(*MOONS)
@@ -60,6 +64,7 @@ def test_a_fit_that_stopped_short_is_not_called_optimal():
     assert svc.solution_.relative_gap == pytest.approx(svc.duality_gap_)
 
 
+@pytest.mark.slow
 def test_nor_is_a_fit_with_the_sigmoid_kernel():
     with pytest.warns(UserWarning, match="sigmoid"):
         assert SVC(kernel="sigmoid").fit(*MOONS).solution_.status != "optimal"
@@ -72,6 +77,7 @@ def test_the_problem_is_safe_from_changes_to_the_callers_rows():
     assert svc.solution_.status == "optimal"
 
 
+@pytest.mark.slow
 def test_fitting_and_showing_do_no_symbolic_work():
     code = (
         "import sys; from convexkit.svm import SVC;"

@@ -16,6 +16,7 @@ def cases(problem):
     return ck.kkt(problem).cases()
 
 
+@pytest.mark.slow
 def test_each_case_says_why_it_is_kept_or_dropped():
     worked = cases(ck.minimize(x**2 + 1, {"lambda": (x - 2) * (x - 4) <= 0}))
     by_point = {case.primal["x"]: (case.active, case.kept, case.reason) for case in worked}
@@ -27,6 +28,7 @@ def test_each_case_says_why_it_is_kept_or_dropped():
     assert (worked.best.dual, worked.best.value) == ({"lambda": 2}, 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "primal", "dual"),
     [
@@ -47,6 +49,7 @@ def test_the_best_case_is_exact(problem, primal, dual):
     assert (list(best.primal.values()), list(best.dual.values())) == (primal, dual)
 
 
+@pytest.mark.slow
 def test_a_family_of_solutions_gives_its_middle_or_is_dropped():
     worked = {c.active: c for c in cases(ck.problems.get("svm.soft_margin", X=[[0], [1]], y=[-1, 1], C=1))}
     assert worked["alpha[0]", "alpha[1]"].primal["b"] == Rational(-1, 2)
@@ -123,6 +126,7 @@ def test_symbols_are_plain_and_each_case_has_its_condition():
     assert "kept when c ≤ 0" in str(worked)
 
 
+@pytest.mark.slow
 def test_a_division_by_a_parameter_is_a_condition():
     a, b = sympy.symbols("a b")
     worked = typed("min a x^2 + b x given a, b")
@@ -131,6 +135,7 @@ def test_a_division_by_a_parameter_is_a_condition():
     assert [(case.when, case.kind) for case in worked.optima] == [(a > 0, "minimum")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("a", [0.3, 1 / 3, 0.123456789])
 def test_a_bound_exponent_is_its_number(a):
     best = cases(ck.parse("max x^a y^(1-a) s.t. 2x + 5y <= 100, x, y > 0 given 0 < a < 1").bind(a=a)).best
@@ -143,6 +148,7 @@ def test_cases_that_cannot_occur_are_skipped():
     assert len(worked) == 1 + 5 + 8 and not worked.irregular  # of ten pairs of lines, two are parallel
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -164,6 +170,7 @@ def test_the_second_order_test(text, expected):
     assert kinds(text) == expected
 
 
+@pytest.mark.slow
 def test_the_cone_and_the_bordered_hessian_are_shown():
     low = typed("min x + y s.t. x^2 + y^2 = 2").best
     assert "d = (−t, t)" in str(low) and "[0, −2, −2; −2, 1, 0; −2, 0, 1], with the determinant −8" in str(
@@ -171,6 +178,7 @@ def test_the_cone_and_the_bordered_hessian_are_shown():
     )
 
 
+@pytest.mark.slow
 def test_an_irregular_optimum_and_why_kkt_fails():
     worked = typed("max x s.t. y <= (1-x)^3, x, y >= 0")
     (point,) = worked.irregular
@@ -181,6 +189,7 @@ def test_an_irregular_optimum_and_why_kkt_fails():
     ) and "(1, 0) is not in their span" in point.reason
 
 
+@pytest.mark.slow
 def test_an_irregular_point_may_have_multipliers():
     (corner,) = typed("max x + y s.t. x <= 1, y <= 1, x + y <= 2").irregular
     assert corner.primal == {"x": 1, "y": 1} and "multipliers exist" in corner.reason
@@ -191,15 +200,18 @@ def test_a_curve_of_irregular_points_is_searched():
     assert best.primal == {"x": 0, "y": 2}
 
 
+@pytest.mark.slow
 def test_a_case_with_no_derivative_is_dropped():
     (case,) = (c for c in typed("max sqrt(x) + y s.t. x + 4y <= 2, x, y >= 0") if "lambda_2" in c.active)
     assert (case.kept, case.reason) == (False, "√x has no derivative there")
 
 
+@pytest.mark.slow
 def test_a_perspective_has_no_kink():
     assert cases(ck.minimize(ck.quad_over_lin(x, y) + y, [x >= 2])).best.primal == {"x": 2, "y": 2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -256,6 +268,7 @@ def test_the_optimum_of_a_quadratic_on_a_cut_disc_agrees_with_a_grid(k):
     assert least - 0.2 < float(worked.optima[0].value) <= least + 1e-9
 
 
+@pytest.mark.slow
 def test_work_is_bounded():
     hard = ck.parse("min x^7 y^5 + y^6 z^3 - x z^8 + x y z s.t. x^6 + y^8 + z^4 + x y^3 = 3")
     worked = casework.cases(hard, calls=100_000)

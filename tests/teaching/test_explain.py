@@ -49,6 +49,7 @@ def test_the_story_comes_in_order():
     assert sorted(marks, key=text.index) == marks
 
 
+@pytest.mark.slow
 def test_active_constraints_and_their_prices():
     story = ck.explain(PLANE)
     assert "x ≤ 1 active floor y ≥ −2 inactive, with 2 to spare" in section(story, "Which")
@@ -58,6 +59,7 @@ def test_active_constraints_and_their_prices():
     assert "active, yet its multiplier is 0" in section(degenerate, "Which")
 
 
+@pytest.mark.slow
 def test_a_solution_is_checked_again():
     other = ck.solve(ck.minimize(x**2 + y**2, PLANE.constraints))
     story = ck.explain(PLANE, other)
@@ -66,6 +68,7 @@ def test_a_solution_is_checked_again():
     assert "violated by 4" in section(ck.explain(PLANE, {"x": 5, "y": 0}), "Which")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "title", "said"),
     [
@@ -81,12 +84,14 @@ def test_other_endings(problem, title, said):
     assert said in section(ck.explain(problem), title)
 
 
+@pytest.mark.slow
 def test_a_large_problem_stays_readable():
     v = ck.Variable("v", 20_000)
     story = ck.explain(ck.minimize(ck.sum_squares(v), [v >= np.resize([1, -1], 20_000)]))
     assert "10,000 of 20,000 active" in str(story) and len(str(story)) < 6000
 
 
+@pytest.mark.slow
 def test_the_suffix_chooses_the_form(tmp_path):
     story = ck.explain(ck.problems.get("svm.hinge"))
     for name in ("a.txt", "a.json", "a.html"):
@@ -97,6 +102,7 @@ def test_the_suffix_chooses_the_form(tmp_path):
         story.save(tmp_path / "absent" / "a.html")
 
 
+@pytest.mark.slow
 def test_mathml_keeps_every_row_and_knows_every_command():
     for name in ck.problems.names():
         dual = ck.dual(ck.problems.get(name))
@@ -105,6 +111,7 @@ def test_mathml_keeps_every_row_and_knows_every_command():
             assert "\\" not in markup and markup.count("<mtr>") == latex.count(r"\\") + latex.count(r"\begin")
 
 
+@pytest.mark.slow
 def test_the_page_renders_offline_and_names_stay_text(awkward, tmp_path):
     page = tmp_path / "story.html"
     ck.explain(awkward).save(page)
@@ -155,6 +162,7 @@ def test_the_document_compiles_and_names_stay_text(awkward, tmp_path):
     assert "[U+4E2D]" in text
 
 
+@pytest.mark.slow
 def test_every_result_compiles(awkward, tmp_path):
     solution, svm = ck.solve(awkward), ck.problems.example("svm.soft_margin")
     results = [
@@ -182,6 +190,7 @@ def test_words_set_signs_as_mathematics():
     assert words("α₁ ≥ 5%") == r"{\alpha {}_{1}}\text{ }{\ge}\text{ 5\%}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", [PLANE, ck.minimize(x, [x >= 1, x <= 0])])
 def test_a_story_pickles_with_its_pictures(problem):
     story = ck.explain(problem)
@@ -189,12 +198,14 @@ def test_a_story_pickles_with_its_pictures(problem):
     assert str(copy) == str(story) and "<svg" in copy._repr_html_()
 
 
+@pytest.mark.slow
 def test_a_page_is_not_passed_off_as_a_pdf(tmp_path):
     with pytest.raises(ck.ConvexkitError, match="pdflatex"):
         ck.explain(PLANE).save(tmp_path / "story.pdf")
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_verdict_that_seems_at_odds_with_the_rest_is_explained():
     assert "need have no multipliers" in section(ck.explain(ck.minimize(x, [x**2 <= 0])), "The solution")
     concave = ck.minimize(-(x**2), [x >= -1, x <= 2])  # p* = −4 at x = 2, and d* = −∞
@@ -212,6 +223,7 @@ def test_with_no_optimum_no_point_is_shown():
     assert section(story, "The solution").startswith("There is no optimum") and "worth" not in str(story)
 
 
+@pytest.mark.slow
 def test_a_small_problem_gets_its_cases_and_exact_answers():
     problem = ck.parse("min x^2 + y^2 s.t. x + y >= 16/3")
     for story in (ck.explain(problem), ck.explain(problem, ck.solve(problem))):
@@ -220,17 +232,20 @@ def test_a_small_problem_gets_its_cases_and_exact_answers():
         assert "p* = d* = 128/9" in section(story, "Slater")
 
 
+@pytest.mark.slow
 def test_symbols_are_explained_to_the_end():
     story = ck.explain(ck.parse("max a ln x + (1-a) ln y s.t. px + qy <= m given 0 < a < 1, p, q, m > 0"))
     assert "x = a·m/p" in section(story, "The solution") and "λ₁ = 1/m" in section(story, "What each")
 
 
+@pytest.mark.slow
 def test_the_point_explained_is_the_best_candidate():
     story = ck.explain(ck.parse("min x^4 - 8x^2 + 4x^3/3 s.t. x <= 9"))  # f′ = 4x(x² + x − 4)
     assert story.solution.primal["x"] == pytest.approx(-(1 + 17**0.5) / 2)
     assert "An optimum exists" in section(story, "The solution")
 
 
+@pytest.mark.slow
 def test_an_unbounded_problem_starts_from_a_modest_point():
     solution = ck.explain(ck.parse("min log x - y s.t. y >= x, x >= 1")).solution
     assert solution.status == "unbounded" and 1 <= solution.primal["x"] <= solution.primal["y"] < 100

@@ -22,6 +22,7 @@ def hinge_dual(ceiling, u=u):
     return ck.maximize(objective, [y @ u == 0, u >= 0, u <= ceiling])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "mine"),
     [
@@ -40,6 +41,7 @@ def test_a_right_dual_passes(problem, mine):
     assert ck.compare_duals(problem, mine).correct is True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "mine", "slip", "words"),
     [
@@ -74,6 +76,7 @@ def test_the_multipliers_given_do_show_the_difference():
     assert not verdict and verdict.to_dict()["slip"] == "factor"
 
 
+@pytest.mark.slow
 def test_equal_optima_alone_are_not_called_right():
     problem = HINGE.bind(X=[[0], [1], [3]], y=[-1, 1, 1], reg=0.5)
     assert ck.compare_duals(problem, hinge_dual(1 / ck.size("n"), u / 7)).correct is None
@@ -127,6 +130,7 @@ def test_homework_as_students_write_it(problem, mine):
     assert ck.compare_duals(problem, mine).correct is True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edits", "words"),
     [

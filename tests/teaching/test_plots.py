@@ -38,6 +38,7 @@ def test_the_gradients_balance():
     assert objective[0] < 0 and (first[1] / first[0], second[1] / second[0]) == pytest.approx((2, 0.5))
 
 
+@pytest.mark.slow
 def test_they_balance_at_a_kink_but_not_at_a_point_that_is_not_optimal():
     v = ck.Variable("v", 2)
     corner = ck.minimize(ck.sum_squares(v - [2, 0.5]), [ck.norm(v, 1) <= 1])
@@ -76,6 +77,7 @@ def test_the_saddle(projection):
     assert at == pytest.approx(3 * m / (1 + m), abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_supporting_line_shows_the_gap():
     ax = draw(ck.plots.value_set, ck.minimize(x**4 - 4 * x**2 + x, [x >= -0.5]))
     u, t = mark(ax, "the pairs").get_data()
@@ -116,6 +118,7 @@ def test_the_margin_of_a_fitted_svc(features, kernel):
     )
 
 
+@pytest.mark.slow
 def test_the_hulls_and_their_nearest_points():
     ends = mark(draw(ck.plots.hulls, HARD), "nearest").get_xydata()
     assert ends == pytest.approx(np.array([[0.5, 0.5], [1, 1]]))
@@ -175,6 +178,7 @@ def test_an_infeasible_problem_shows_what_each_constraint_in_the_conflict_allows
     assert (a.min(), b.max()) == pytest.approx((3, 1), abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_conflict_may_be_with_the_domain_or_beside_absent_bounds():
     ax = draw(ck.plots.feasible_set, ck.minimize(y - ck.log(x), {"a": x <= -1}))
     assert legend(ax) == ["a: x ≤ −1", "domain: x ≥ 0"]
@@ -214,6 +218,7 @@ def test_the_gradient_of_the_objective_is_not_dwarfed():
     assert lengths == pytest.approx(lengths[0]) and "not to scale" in ax.get_title("left")
 
 
+@pytest.mark.slow
 def test_a_cusp_shows_why_kkt_fails():
     ax = draw(ck.plots.feasible_set, ck.parse("max x s.t. y <= (1 - x)^3, x, y >= 0"))
     directions = arrows(ax) / np.linalg.norm(arrows(ax), axis=1, keepdims=True)
@@ -231,6 +236,7 @@ def by_hand(form):
     }[form]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["hard", "slack", "hinge", "typed"])
 def test_the_margin_of_an_svm_written_by_hand(form):
     ax = draw(ck.plots.margin, by_hand(form))

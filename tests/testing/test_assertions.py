@@ -45,6 +45,7 @@ def test_a_cvxpy_problem_is_judged_by_the_values_in_it():
         assert_optimal(problem)
 
 
+@pytest.mark.slow
 def test_strong_duality():
     assert assert_strong_duality(PARABOLA).dual_value == pytest.approx(5)
     with pytest.raises(AssertionError, match="Strong duality fails"):

@@ -132,6 +132,7 @@ for name, axis in (("max", 0), ("min", 1), ("log_sum_exp", 0), ("log_sum_exp", 1
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SPECIMENS)
 def test_a_built_in_atom_obeys_the_laws(name):
     atom, same = SPECIMENS[name]

@@ -21,6 +21,7 @@ def one_equation(formula, b):
     return ck.minimize(atom(formula)(x), {"nu": x == b})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "formula",
     [
