@@ -19,7 +19,7 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
 
     if function is None:
         return lambda function: compiled(function, **options)
-    options = {"nogil": True, "error_model": "numpy"} | options
+    options = {"nogil": True, "error_model": "numpy", **options}
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only install with no writable home

@@ -53,7 +53,7 @@ class KernelMachine(BaseEstimator):
         """The model that gave these arrays and had these parameters, ready to predict."""
         model = cls(**parameters)
         arguments.check_parameters(model)
-        vars(model).update(storage.from_arrays(arrays, model._given_kernel(), is_classifier(model)))
+        model.__dict__.update(storage.from_arrays(arrays, model._given_kernel(), is_classifier(model)))
         return model
 
     def __dir__(self) -> list[str]:
@@ -78,14 +78,14 @@ class KernelMachine(BaseEstimator):
     def _fitting(self, progress: Progress | None) -> Iterator[Progress | None]:
         """The block sets the fitted attributes. An error or Ctrl-C in it leaves the last model whole."""
         arguments.check_parameters(self)
-        name, before = type(self).__name__, vars(self)
+        name, before = type(self).__name__, self.__dict__
         self.__dict__ = {key: v for key, v in before.items() if not (key.endswith("_") or key in _PRIVATE)}
         try:
             yield _printing(name, progress) if self.verbose else progress
             if self.verbose:
                 print(f"{name}: done, relative gap {self.duality_gap_:.1e}", file=sys.stderr)
             if not self.keep_data:
-                vars(self).update(duality_gap_=self.duality_gap_)
+                self.__dict__.update(duality_gap_=self.duality_gap_)
                 del self._record
             self._prepared: dict[str, Any] = {}
         except BaseException:
@@ -111,7 +111,7 @@ class KernelMachine(BaseEstimator):
 
     def _function(self) -> prediction.Weights | prediction.Expansion:
         """w·Φ(·), prepared once for the arrays that the model now has."""
-        prepared, linear = vars(self).setdefault("_prepared", {}), hasattr(self, "coef_")
+        prepared, linear = self.__dict__.setdefault("_prepared", {}), hasattr(self, "coef_")
         coef = self.coef_ if linear else self.dual_coef_
         if prepared.get("coef") is not coef:
             function = (

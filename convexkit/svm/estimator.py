@@ -116,7 +116,7 @@ class Classifier(ClassifierMixin, KernelMachine):
         support, dual_coef = pairs.coefficients(found.beta * scale.repeat(pairs.lengths))
         if w is not None and (scale != 1).any():
             w = sp.diags_array(scale) @ w if sp.issparse(w) else scale[:, None] * w
-        vars(self).update(
+        self.__dict__.update(
             fitting.attributes(found, support, dual_coef, w),
             _record=record,
             classes_=classes,

@@ -38,7 +38,7 @@ class SingleMachine(KernelMachine):
             found.weights(programs, fitting.X) if self.kernel == "linear" else None,
         )
         machine, solver = Machine(name, fitting.X, fitting.kernel, weights, data), type(self).__name__
-        vars(self).update(
+        self.__dict__.update(
             fitting.attributes(found, support, scale * coef[None, support], None if w is None else scale * w),
             _record=Stated(machine, {}, beta, cost, w, found.gap[0], self.tol, solver),
             n_support_=np.array([len(support)], np.int32),

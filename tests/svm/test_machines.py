@@ -11,6 +11,7 @@ from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import check_estimator
+from svm_gaps import gap_of
 
 import convexkit as ck
 from convexkit import svm as ours
@@ -169,3 +170,25 @@ def test_a_fit_that_does_not_wait_for_the_compiler_gives_the_same_model(name, ke
     expected = decisions(model.fit(X, y), X)
     monkeypatch.setattr(compiling, "worth_avoiding", lambda: True)
     np.testing.assert_allclose(decisions(model.fit(X, y), X), expected, atol=1e-6 * abs(expected).max())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("features", [4, 60])  # kernel values are worked out again, or kept
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("SVC", {"C": 10, "tol": 1e-10}),
+        ("SVC", {"C": 1e4, "tol": 1e-6}),
+        ("NuSVC", {"nu": 0.6, "tol": 1e-9}),
+        ("SVR", {"tol": 1e-9}),
+        ("NuSVR", {"tol": 1e-9}),
+        ("OneClassSVM", {"tol": 1e-9}),
+    ],
+)
+def test_steps_in_float32_leave_the_gap_that_is_claimed(name, parameters, features, monkeypatch):
+    monkeypatch.setattr(compiling, "PATIENCE", 0)
+    random, classes = np.random.default_rng(0), name.endswith("SVC")
+    y = np.arange(690 if classes else 450) % 3
+    X = random.normal(size=(len(y), features)) + 3 * y[:, None] / features**0.5
+    model = getattr(ours, name)(**parameters).fit(X, y)
+    assert model.duality_gap_ <= model.tol and gap_of(model, X, y) <= 1.01 * model.tol

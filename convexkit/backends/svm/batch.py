@@ -269,8 +269,8 @@ def _newton(
     while True:
         # In each group one free β takes up the others' sum. Their Hessian is LLᵀ, and x is their step.
         m = 0
-        for g in range(2):
-            last[g] = q if g == loose else -1
+        for e in range(2):
+            last[e] = q if e == loose else -1
         for k in range(q):
             if lo[k] < beta[k] < hi[k]:
                 product = 0.0

@@ -173,9 +173,8 @@ class Search:
                 K = barrier.Dense(point.gram.block(working, working, threads=point.threads))
             if not len(working):
                 return
-            others = np.bincount(
-                *(np.delete(a, working) for a in (program.group, point.beta)), len(program.totals)
-            )
+            rest = np.delete(point.every, working)
+            others = np.bincount(program.group[rest], point.beta[rest], len(program.totals))
             block = program.take(working, totals=program.totals - others)
             with self.blas_threads(len(working) if isinstance(K, barrier.Dense) else K.X.shape[1]):
                 point.beta[working] = barrier.optimise(K, block, point.beta[working], point.r[working], go_on)

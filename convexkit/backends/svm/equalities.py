@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -107,7 +107,7 @@ def _by_price(posed: Posed, row: int, gram: Gram, settings: Settings) -> Optimum
     def mixed(name: str) -> np.ndarray:
         return getattr(one, name) + share * (getattr(other, name) - getattr(one, name))
 
-    parts = {
+    parts: dict[str, Any] = {
         name: mixed(name) for name in ("beta", "levels", "decision", "w") if getattr(one, name) is not None
     }
     found = _written(posed, gram, replace(program, target=program.target - price * a), replace(fit, **parts))

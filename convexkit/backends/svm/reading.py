@@ -131,7 +131,7 @@ class Reading:
         rows, first = np.unique(self.rows, return_index=True)
         require(np.count_nonzero(self.z0[rows]) == np.count_nonzero(self.z0))
         shift[first] = self.z0[rows] / scale[first]
-        origin, totals = -shift / m, np.full(len(summed), np.nan)  # x at β = 0
+        origin, totals = -shift / m, np.full(V.shape[1], np.nan)  # x at β = 0
         totals[summed] = np.linalg.solve(V[:, summed], self.b[tied] - self.E[tied] @ origin)
         ends = m * self.lo + shift, m * self.hi + shift
         program = Program(

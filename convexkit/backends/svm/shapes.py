@@ -31,7 +31,7 @@ class Metric(NamedTuple):
     def squared(self) -> Expression:
         if not self.is_root:
             return self.node
-        return SumSquares(*self.node.args) if self.linear else QuadForm(*self.node.args)
+        return SumSquares(self.node.args[0]) if self.linear else QuadForm(*self.node.args)
 
 
 def metric_of(problem: Problem) -> Metric | None:

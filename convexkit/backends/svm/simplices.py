@@ -17,7 +17,8 @@ class AlongEdges(Reading):
     """The same problem, with the edges for its first entries and no simplices."""
 
     def __init__(self, written: Reading) -> None:
-        vars(self).update(vars(written), written=written)
+        self.__dict__.update(vars(written))
+        self.written = written
         A, cap = written.simplices, written.arrays.b[written.local]
         m, self.equality = int(np.diff(A.indptr).max()), written.arrays.equality[written.local]
         require(m <= MOST_LINES and A.nnz == m * len(cap) == len(np.unique(A.indices)))

@@ -19,7 +19,7 @@ from convexkit.backends.svm.shapes import MOST_PARTS, Metric, metric_of
 from convexkit.backends.svm.simplices import AlongEdges
 from convexkit.derivation import derive
 from convexkit.derivation.multipliers import isolated
-from convexkit.expressions import Constant, Expression, Gram, Variable, substitute, variables_of, walk
+from convexkit.expressions import Atom, Constant, Expression, Gram, Variable, substitute, variables_of, walk
 from convexkit.kernels import Kernel, compiling
 from convexkit.kernels.gram import Table
 from convexkit.kernels.plain import Linear
@@ -170,7 +170,7 @@ def _optimum(reading: Reading, metric: Metric, source: Metric, tol: float) -> Op
         require(np.isfinite([reading.lo, reading.hi]).any())
         require(K.shape[1] <= LOW_RANK or not reading.p.any())
     else:
-        require(metric.node.curvature == 1)
+        require(isinstance(metric.node, Atom) and metric.node.curvature == 1)
         gram = Table(K)
         gram.uncompiled = len(K) <= compiling.SMALL and compiling.worth_avoiding()
     return optimum(reading, gram, Settings(tol, allowed(), convex=convex))
