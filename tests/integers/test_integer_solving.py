@@ -185,7 +185,8 @@ def test_integers_excuse_no_violation_by_their_size():
     j, k = ck.Variable("j", integer=True), ck.Variable("k", integer=True)
     on, level = ck.Variable("on", boolean=True), ck.Variable("level")
     capped = ck.maximize(level + 10 * on, [level <= 5.5 + 1e12 * (1 - on), level <= 7, level >= 0])
-    assert (ck.solve(capped).status, ck.solve(capped).value) == ("optimal", 15.5)
+    found = ck.solve(capped)  # the rounding of 10¹² is charged to the bound
+    assert found.value == 15.5 <= found.bound < 15.6
     for problem, point in [
         (capped, {"level": 6, "on": 1}),
         (ck.maximize(k, [100 * k <= 1e8 - 1]), {"k": 1e6}),
