@@ -117,3 +117,9 @@ def test_a_kink_does_not_pass_for_stationary_by_a_false_weight():
     """|x| + 2x has the slopes 1 to 3 at 0, however near 0 the value of |x| is."""
     x = ck.Variable("x")
     assert ck.check(ck.minimize(abs(x) + 2 * x, [x >= -1]), {"x": 1e-13}, {"lambda_1": 0}).kkt.holds is False
+
+
+def test_an_idle_power_cone_with_a_tiny_multiplier_costs_the_bound_nothing():
+    x, z = ck.Variable("x"), ck.Variable("z")
+    problem = ck.minimize(z, {"floor": z >= 0.01, "fixed": x == 0.5, "cone": ck.PowCone3D(x, 1, z, 0.9)})
+    assert ck.check(problem, {"x": 0.5, "z": 0.01}, {"floor": 1, "fixed": 0, "cone": 1e-12}).optimal

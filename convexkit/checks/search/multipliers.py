@@ -174,6 +174,8 @@ def _differentiate(
             leeway[span] = np.where(np.isfinite(u) & (steepest > 0), leeway[span], np.nan) if s.any() else 0
             continue
         step = finite(budget / np.float64(steepest))
+        if atom.domain():  # A tiny weight affords a long move, but slopes off the domain are no subgradients.
+            step = np.minimum(step, max(largest(own), 1.0) / 100)
         signs = [np.ones(own.size)] + [
             np.cos(np.arange(1, own.size + 1) ** 2.0 * k) for k in range(1, 1 + 3 * (not atom.broadcasts))
         ]
