@@ -71,7 +71,8 @@ class Case:
             self._take_bounds()
         elif (self.y[np.isinf(at.F)] > 0).any():  # a price on an absent bound makes L = −∞
             self.bound = Bound(-np.inf)
-        if not (self._is_optimal or infeasible) and (diagnose or self.missing.any()):
+        unsettled = not self._is_optimal or (diagnose and self._may_pass_zero)
+        if unsettled and not infeasible and (diagnose or self.missing.any()):
             self._solve_again(bool(signs) and (self._all_missing or self._is_astray(stationary)), diagnose)
         if later and self.bound is None:
             self._take_bounds()
@@ -90,6 +91,8 @@ class Case:
         if report.has_multipliers is False:
             shown = "fit it best" if self.missing.any() else "only come close to the optimum of the dual"
             self.notes.append(f"No{NO_MULTIPLIERS.removeprefix('no')}; those shown {shown}.")
+        if report and not self.missing.any() and (stationary.scaled or 0) ** 2 > tol:
+            self.notes.append("g is taken at the nearest multipliers that give a bound, if these give none.")
         if diagnose and not report and not self.missing.any() and not (signs and stationary):
             report.reasons["optimal"] += self._sign_slip()
         return replace(report, notes=tuple(self.notes))
@@ -119,8 +122,9 @@ class Case:
     def _take_upper(self) -> None:
         """Feasible points next to x, until one leaves little doubt and, near 0, until one reaches it."""
         for witness in islice(self.feasibility.witnesses(), 4):
-            upper = min(self.gap.upper, self._value(witness, self.y))
-            self.gap = replace(self.gap, upper=upper, best=min(self.gap.best, upper))
+            value = self._value(witness, self.y)
+            self.gap = replace(self.gap, upper=min(self.gap.upper, value))
+            self._take_best(witness, value)
             if self._is_enough(witness, self.y):
                 return
 
@@ -128,15 +132,24 @@ class Case:
     def _may_reach_zero(self) -> bool:
         return abs(self.gap.value) <= self.gap.atol and not self.gap.at_zero
 
+    @property
+    def _may_pass_zero(self) -> bool:
+        """Whether x has the value 0, but the bound leaves room for an optimum that is small and not 0."""
+        return self.gap.at_zero and self.bound is not None and self.bound.value < -self.tol * self.gap.atol
+
     def _take_rival(self, rival: Evaluation, y: np.ndarray) -> None:
         if self.sign * rival.F[0] < self.gap.best:
             for witness in islice(points.feasible_points(rival, self.units), 3):
-                gap = replace(self.gap, best=min(self.gap.best, self._value(witness, y)))
-                if gap.is_beaten and not primal.is_inside(witness):
-                    continue
-                self.gap = gap
-                if gap.is_beaten or self._is_enough(witness, y):
+                taken = self._take_best(witness, self._value(witness, y))
+                if taken and (self.gap.is_beaten or self._is_enough(witness, y)):
                     return
+
+    def _take_best(self, witness: Evaluation, value: float) -> bool:
+        gap = replace(self.gap, best=min(self.gap.best, value))
+        if gap.is_beaten and not primal.can_refute(witness, gap.value - value, self.units):
+            return False
+        self.gap = gap
+        return True
 
     def _is_enough(self, witness: Evaluation, y: np.ndarray) -> bool:
         return primal.doubt(witness, y) <= self._budget / 100 and not self._may_reach_zero

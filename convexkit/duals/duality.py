@@ -67,6 +67,8 @@ def duality(problem: Any, relax: Any = None) -> DualityReport:
     if not convex and solution.report and (solution.report.gap or 0.0) > TOL * terms:
         solution = replace(solution, status="local")  # only a large constant made the gap look small
     p, d = _optima(problem, solution, bool(convex))
+    if d.lower - p.upper > 10 * max(TOL * max(abs(p.upper), terms), atol):  # x was only close to feasible
+        p.best, p.upper = None, math.inf
     strong = _strong(solution, p, d, bool(convex and strict), terms, atol)
     p.lower, d.upper = max(p.lower, d.lower), min(d.upper, p.upper)  # weak duality
     if strong.holds and convex:  # then a bound on either optimum holds for both

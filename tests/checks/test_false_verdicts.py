@@ -262,3 +262,55 @@ def test_kkt_does_not_hold_where_a_convex_problem_has_no_saddle_point():
     )  # λf is 1e-9 of the terms, and 1,000 times p*
     report = judge(problem, {"x": 100 + 1e-7}, {"a": 1e10})
     assert report.saddle_point is False and not report.kkt
+
+
+def test_no_rival_wins_by_rounding_where_a_qualification_fails():
+    X, best = ck.Variable("X", (3, 3), symmetric=True), [[1, 1, 0], [1, 1, 0], [0, 0, 1.0]]
+    for problem, point in [
+        (ck.maximize(1000 * (X[0, 2] - X[1, 2]), [X >> 0, ck.diag(X) == 1, X[0, 1] == 1]), {"X": best}),
+        (ck.maximize(v[1] - 3e4, [ck.norm(v) <= 5e4, v @ [4, 3] >= 25e4]), {"v": [4e4, 3e4]}),
+        (ck.maximize(1000 * x**0.3, [x + y <= 1, y >= 1]), {"x": 0, "y": 1}),
+        (ck.maximize(1000 * y, [x**2 + y**2 == 1, x >= 1]), {"x": 1, "y": 0}),
+    ]:
+        assert ck.check(problem, point).optimal is not False
+
+
+@pytest.mark.parametrize("offset", [5e6, 1.7e9])
+def test_terms_that_cancel_within_a_row_make_no_multiplier_large(offset):
+    A = np.c_[np.ones(4), offset + 1000 * np.arange(4)]
+    problem = ck.minimize(x, {"a": ck.sum_squares(A @ v - (A @ [3, 1] + [1, -1, -1, 1])) <= x})
+    report = ck.check(problem, {"v": [3, 1], "x": 4}, {"a": 1})
+    assert report and report.kkt and report.saddle_point
+
+
+def test_a_value_of_zero_does_not_show_that_the_optimum_is_zero():
+    assert not ck.check(ck.minimize(x**2 - 1e-4 * x), {"x": 0})
+    assert not ck.check(ck.maximize(1.0000005 * y - x, [y <= x, x <= 1, y >= 0]), {"x": 0, "y": 0})
+
+
+def test_the_rounding_of_a_heavy_penalty_widens_no_gap():
+    w = ck.Variable("w", 4)
+    problem = ck.minimize(1e-4 * ck.sum_squares(w) + 1e7 * ck.maximum(1 - ck.sum(w), 0))
+    assert not ck.check(problem, {"w": 0.25 + np.array([1, -1, 0, 0]) * 2.0**-8})
+
+
+def test_the_rounding_of_a_big_m_hides_no_move():
+    problem = ck.minimize(ck.sum(v), [v >= 1, x >= 1e-3, x <= 1e12 * (1 - y), y == 1])
+    assert not ck.check(problem, {"v": [1, 1], "x": 1e-3, "y": 1})
+
+
+def test_a_weak_bound_denies_no_saddle_point():
+    w, budget = ck.Variable("w", 4), 2.0**27
+    problem = ck.minimize(ck.tr_inv(ck.diag(w)), {"n": ck.sum(w) == budget})
+    report = ck.check(problem, {"w": np.full(4, budget / 4)}, {"n": 16 / budget**2})
+    assert report.kkt and report.saddle_point is not False
+
+
+@pytest.mark.parametrize(("dates", "degree"), [(202401.0 + np.arange(12), 3), (738000.0 + np.arange(30), 3)])
+def test_a_fit_of_one_degree_less_is_not_optimal_in_raw_dates(dates, degree):
+    centred, w = (dates - dates.mean()) / 10, ck.Variable("w", degree + 1)
+    targets = np.round(100 + 10 * centred + 20 * centred**2 + 100 * centred**degree)
+    lower = np.polynomial.Polynomial.fit(dates, targets, degree - 1).convert().coef[::-1]
+    assert not judge(
+        ck.minimize(ck.sum_squares(np.vander(dates, degree + 1) @ w - targets)), {"w": np.append(0, lower)}
+    )

@@ -15,6 +15,7 @@ from convexkit.checks.judging.thresholds import GROWTH, LARGEST_UNIT, ROUNDING, 
 from convexkit.checks.judging.units import Units
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.cones import SEMIDEFINITE
+from convexkit.expressions.derivatives import TILE
 from convexkit.expressions.labels import EntryNames
 from convexkit.results import Condition, Where
 
@@ -53,11 +54,8 @@ def stationarity(at: Evaluation, y: np.ndarray, units: Units, tol: float) -> Con
     natural = scaled
     if largest(scaled) > tol:
         scaled, natural = (ratio(beyond, slopes(at, terms, u)) for u in (units.modest, units))
-    if (bent := np.abs(y) * L.bent).any():
-        pull = at.vjp(bent, np.abs)
-        radius = np.maximum(ratio(bent @ np.where(L.curved, at.curves, at.sizes), pull), LARGEST_UNIT)
-        own = GROWTH * max(objective_size(units, tol), units.objective) / np.minimum(units.moves(at), radius)
-        growth = ratio(beyond + TANGENCY * pull, own) * ~at.in_kernel
+    if (y * L.bent).any():
+        growth = _growth(at, np.abs(y) * L.bent, beyond, units, tol)
         scaled, natural = np.maximum(scaled, growth), np.maximum(natural, growth)
     # A priced atom's variable is reported as the user's variable that is furthest from stationary.
     n = units.variables.size if isinstance(L, Priced) else r.size
@@ -73,6 +71,16 @@ def stationarity(at: Evaluation, y: np.ndarray, units: Units, tol: float) -> Con
     return Condition(
         False, abs(cost), excess, *row_name(L, int(np.argmax(np.abs(y * finite(at.F)) * L.hidden)))
     )
+
+
+def _growth(at: Evaluation, bent: np.ndarray, error: np.ndarray, units: Units, tol: float) -> np.ndarray:
+    """The error in ∇L beside the objective's own slope, where the multipliers of curved rows dwarf that."""
+    pull, rows = at.vjp(bent, np.abs), np.flatnonzero(bent)
+    if rows.size * at.x.size <= TILE and not at.metrics:  # terms that cancel within one row pull nothing
+        pull = bent[rows] @ abs(at.jacobian(rows))
+    radius = np.maximum(ratio(bent @ np.where(at.L.curved, at.curves, at.sizes), pull), LARGEST_UNIT)
+    own = GROWTH * max(objective_size(units, tol), units.objective) / np.minimum(units.moves(at), radius)
+    return ratio(error + TANGENCY * pull, own) * (pull > own) * ~at.in_kernel
 
 
 def _conjugate(L: Rows, y: np.ndarray, tol: float) -> float:

@@ -17,7 +17,7 @@ from convexkit.atoms import InMetric
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.pricing import Priced, has_curvature
 from convexkit.checks.judging.primal import is_feasible, outside, room
-from convexkit.checks.judging.thresholds import FAR, ROUNDING, STEADY, largest
+from convexkit.checks.judging.thresholds import FAR, ROUNDING, SETTLED, STEADY, largest
 from convexkit.checks.judging.units import Units
 from convexkit.expressions import Add, Sum, signs
 from convexkit.expressions.compensated import Double, finite
@@ -48,7 +48,9 @@ def bound(at: Evaluation, y: Double, units: Units) -> Bound | None:
         return None
     r, terms = at.residual(y)
     applied = at.through_kernels(r, terms, ROUNDING)
-    if not (np.abs(r) <= ROUNDING * terms).all() or not is_convex(at, y.hi):
+    level = np.full(r.size, ROUNDING)
+    level[units.adrift] = SETTLED
+    if not (np.abs(r) <= level * terms).all() or not is_convex(at, y.hi):
         return None
     # What rounding leaves of the gradient is charged over a move as long as x, and a unit more.
     moves = units.moves(at) if r.any() else np.zeros(r.size)

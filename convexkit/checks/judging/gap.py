@@ -27,12 +27,13 @@ class Gap:
         return abs(self.best) <= self.tol * self.atol + min(self.rounding, self.atol)
 
     def allowed(self, other: float) -> float:
-        """The gap is relative, and absolute only at an optimum of 0."""
-        relative = self.tol * max(abs(self.value), abs(other)) + min(self.rounding, self.atol)
-        return max(relative, self.atol * self.at_zero)
+        """The gap is relative. Near 0 it may be what rounding x is worth, and at 0 it may be atol."""
+        size = max(abs(self.value), abs(other))
+        floor = min(self.rounding, self.atol) * (abs(self.value) <= self.atol)
+        return max(self.tol * size + floor, self.atol * self.at_zero)
 
     def is_absolute(self, bound: Bound) -> bool:
-        return self.at_zero and self.width(bound) > self.tol * max(abs(self.value), abs(bound.value))
+        return self.width(bound) > self.tol * max(abs(self.value), abs(bound.value))
 
     def width(self, bound: Bound) -> float:
         """How far f(x) may be from p*, which lies between the bound and the witness's value."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from convexkit.analysis.rows import Rows, Term
+from convexkit.analysis.rows import Rows, Term, domain
 from convexkit.checks.judging.evaluation import Evaluation
-from convexkit.checks.judging.thresholds import CANCELLED, REMOVED, ROUNDING, ratio
+from convexkit.checks.judging.thresholds import CANCELLED, REMOVED, ROUNDING, TANGENCY, ratio
 from convexkit.checks.judging.units import Units, pattern, reciprocal
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.cones import SEMIDEFINITE
@@ -65,9 +65,15 @@ def is_feasible(at: Evaluation, units: Units | None = None) -> bool:
     )
 
 
-def is_inside(at: Evaluation) -> bool:
-    """Whether the curved inequalities surely hold. Where two touch, rounding would be worth its own root."""
-    return bool((at.F + at.errors <= 0)[at.L.curved & at.L.inequality].all())
+def can_refute(rival: Evaluation, lead: float, units: Units) -> bool:
+    """Whether a rival's lead owes nothing to rounding, which is worth its own root where curves touch."""
+    L, excess = rival.L, rival.F + rival.errors
+    if not (L.curved[1:].any() or L.semidefinite or any(domain(L.stated))):
+        return True
+    if lead > 10 * TANGENCY * rival.jvp(units.moves(rival), np.abs)[0]:
+        return bool((excess <= 0)[L.curved & L.inequality].all())
+    exact = (np.abs(rival.F) + rival.errors <= REMOVED * rival.sizes)[L.equality].all()
+    return bool(exact and (excess <= 0)[L.inequality].all()) and is_strict(rival, L.mask(L.semidefinite))
 
 
 def is_strict(at: Evaluation, rows: np.ndarray) -> bool:
@@ -115,10 +121,14 @@ def scaled_violation(at: Evaluation, units: Units, unit: np.ndarray | None = Non
 def is_near(at: Evaluation, witness: Evaluation, units: Units, tol: float) -> bool:
     """Whether the witness is within tol of x, and inside each curved inequality that x violates.
 
-    With no point inside, as for x² ≤ 0, the slightest violation is a large one.
+    With no point inside, as for x² ≤ 0, the slightest violation is a large one. What rounding excuses in an
+    affine row counts as a move too, since beside a big M it may be a long one.
     """
-    violated = at.L.curved & at.L.inequality & (ROUNDING * at.sizes < at.F)
-    close = witness is at or (np.abs(witness.x - at.x) <= tol * units.leeway).all()
+    L, move = at.L, np.abs(witness.x - at.x)
+    violated = L.curved & L.inequality & (ROUNDING * at.sizes < at.F)
+    if not at.metrics and (excused := violation(L, witness.F) * ~(L.curved | L.bent)).any():
+        move = move + witness.vjp(excused, reciprocal)
+    close = not move.any() or (move <= tol * units.leeway).all()
     return bool(close and (witness.F[violated] < 0).all())
 
 

@@ -9,6 +9,10 @@ __all__ = ["EPSILON", "ROUNDING"]  # ε and 4ε. The tree needs them too, to tel
 # What twice the precision leaves of a residual that has been removed, beside its terms.
 REMOVED = 1e4 * EPSILON**2
 
+# Where x's terms cancel by more than CANCELLING, as in a polynomial in raw dates, the optimum may be further
+# out by as much again. A gradient of 4ε could then be worth anything, so it must be refined to SETTLED.
+CANCELLING, SETTLED = 1e3, 1e-4 * EPSILON
+
 # Rounding is forgiven in a curved row only while its slope is at least this share of its terms' slopes.
 # √(1 + x²) ≤ x never holds, but far out it rounds to.
 CANCELLED = 1e-6

@@ -9,7 +9,7 @@ import numpy as np
 
 from convexkit.atoms import InMetric
 from convexkit.checks.judging.evaluation import Evaluation
-from convexkit.checks.judging.thresholds import BINDING, COST_SPREAD, LARGEST_UNIT, ratio
+from convexkit.checks.judging.thresholds import BINDING, CANCELLING, COST_SPREAD, LARGEST_UNIT, largest, ratio
 from convexkit.expressions import Atom, Expression, Variable
 from convexkit.expressions.compensated import finite
 from convexkit.expressions.derivatives import Values
@@ -30,14 +30,32 @@ class Units:
         self.at = at
 
     @cached_property
+    def _constants(self) -> Values:
+        """The size of b in each affine part Ax − b."""
+        at = self.at
+        parts = [*at.roots[1:], *(arg for node in at.curved for arg in node.args)]
+        return {part: at.constants[part] for part in parts if part.degree == 1}
+
+    @cached_property
+    def adrift(self) -> np.ndarray:
+        """The variables that have no bound, if the terms of some Ax − b dwarf both b and their own sum."""
+        at = self.at
+        sums = {
+            part: b + np.abs(finite(at.doubles[part].hi)) for part, b in self._constants.items() if b.any()
+        }
+        if all(largest(at.sizes_by_node[part]) <= CANCELLING * largest(sums[part]) for part in sums):
+            return np.zeros(0, int)
+        bounds = at.L.inequality & np.isfinite(at.F) & (self._lengths == 1)
+        return np.flatnonzero(at.vjp(1.0 * bounds, pattern) == 0)
+
+    @cached_property
     def variables(self) -> np.ndarray:
         """For each variable, |b|/|a| in the harmonic mean over the affine parts aᵀx − b that it is in.
 
         A part with no constant takes its size from the variables that have a unit. Any other variable's is 1.
         """
         at, unit = self.at, np.zeros(self.at.x.size)
-        parts = [*at.roots[1:], *(arg for node in at.curved for arg in node.args)]
-        sizes = {part: at.constants[part] for part in parts if part.degree == 1}
+        sizes = dict(self._constants)
         for _ in range(ROUNDS):
             count = at.in_x(at.pull({part: pattern(size) for part, size in sizes.items()}, pattern))
             if not (new := (unit == 0) & (count > 0)).any():

@@ -127,5 +127,9 @@ class Evidence:
         if bound is None:
             return Verdict(None, "g(λ) was not established")
         if not gap.closes(bound):
-            return Verdict(False if abs(gap.relative(bound)) > gap.tol else None, "g(λ) differs from f(x)")
+            # At a KKT point of a convex problem, a low bound may be only a weak one.
+            weak = kkt and not self.nonconvex and np.isfinite(bound.value)
+            if weak or abs(gap.relative(bound)) <= gap.tol:
+                return Verdict(None, "g(λ) was not shown to meet f(x)")
+            return Verdict(False, "g(λ) differs from f(x)")
         return Verdict(True, "f(x) = L(x, λ) = g(λ)")
