@@ -13,7 +13,7 @@ from convexkit.checks.judging.rays import fault_of_ray, is_farkas
 from convexkit.checks.judging.thresholds import largest
 from convexkit.checks.judging.units import Units
 from convexkit.checks.search.bounds import combinations
-from convexkit.checks.search.points import directions, plain_point
+from convexkit.checks.search.points import closest, directions, plain_point
 from convexkit.problem import Problem
 from convexkit.results import Point, Witness
 
@@ -35,6 +35,7 @@ def check_infeasible(problem: Problem, dual: Point, tol: float = 1e-6) -> Witnes
             False,
             f"the multiplier {row_name(L, int(np.argmax(np.abs(wrong * effect))))[0]} has the wrong sign",
         )
+    units.adrift = Units(closest(at, y - wrong != 0, units)).adrift  # only there can terms be seen to cancel
     found = next(filter(is_farkas, combinations(at, y - wrong, units)), None)
     if found is None or found.y is None:
         return Witness(False, "this combination of the constraints was not shown to stay above 0")

@@ -5,7 +5,7 @@ import pytest
 
 import convexkit as ck
 from convexkit.analysis.curvature import convexity
-from convexkit.checks import judge
+from convexkit.checks import check_infeasible, judge
 
 x, y = ck.Variable("x"), ck.Variable("y")
 u, v = ck.Variable("u", 2), ck.Variable("v", 2)
@@ -314,3 +314,13 @@ def test_a_fit_of_one_degree_less_is_not_optimal_in_raw_dates(dates, degree):
     assert not judge(
         ck.minimize(ck.sum_squares(np.vander(dates, degree + 1) @ w - targets)), {"w": np.append(0, lower)}
     )
+
+
+def test_a_band_that_only_a_cubic_in_raw_dates_meets_is_not_infeasible():
+    dates, w = 202401.0 + np.arange(12), ck.Variable("w", 4)
+    centred = (dates - dates.mean()) / 5.5
+    miss = np.vander(dates, 4) @ w - np.round(100 + 10 * centred + 20 * centred**3)
+    ray = np.zeros(12)
+    ray[[0, 3, 8, 11]] = 1 / 264, -1 / 120, 1 / 120, -1 / 264  # a third difference, to which quadratics are 0
+    problem = ck.minimize(0, {"a": miss <= 1, "b": miss >= -1})
+    assert not check_infeasible(problem, {"a": np.maximum(ray, 0), "b": np.maximum(-ray, 0)})

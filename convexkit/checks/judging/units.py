@@ -37,16 +37,20 @@ class Units:
         return {part: at.constants[part] for part in parts if part.degree == 1}
 
     @cached_property
+    def free(self) -> np.ndarray:
+        """The variables that have no bound."""
+        bounds = self.at.L.inequality & np.isfinite(self.at.F) & (self._lengths == 1)
+        return np.flatnonzero(self.at.vjp(1.0 * bounds, pattern) == 0)
+
+    @cached_property
     def adrift(self) -> np.ndarray:
-        """The variables that have no bound, if the terms of some Ax − b dwarf both b and their own sum."""
+        """Those, if the terms of some Ax − b dwarf both b and their own sum."""
         at = self.at
-        sums = {
-            part: b + np.abs(finite(at.doubles[part].hi)) for part, b in self._constants.items() if b.any()
-        }
-        if all(largest(at.sizes_by_node[part]) <= CANCELLING * largest(sums[part]) for part in sums):
-            return np.zeros(0, int)
-        bounds = at.L.inequality & np.isfinite(at.F) & (self._lengths == 1)
-        return np.flatnonzero(at.vjp(1.0 * bounds, pattern) == 0)
+        for part, b in self._constants.items():
+            total = largest(b + np.abs(finite(at.doubles[part].hi)))
+            if b.any() and largest(at.sizes_by_node[part]) > CANCELLING * total:
+                return self.free
+        return np.zeros(0, int)
 
     @cached_property
     def variables(self) -> np.ndarray:

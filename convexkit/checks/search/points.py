@@ -14,7 +14,8 @@ from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.primal import is_feasible, outside, violation
 from convexkit.checks.judging.thresholds import REMOVED, ROUNDING, largest, ratio
 from convexkit.checks.judging.units import Units, pattern
-from convexkit.checks.search.projection import State, by_newton, by_solver, error, solver_step
+from convexkit.checks.search.projection import State, by_newton, by_solver, error, scaled, solver_step
+from convexkit.checks.search.steps import least_squares
 from convexkit.expressions import Constant, Number, Reshape, Variable
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.cones import ZERO
@@ -151,6 +152,16 @@ def _margins(at: Evaluation) -> np.ndarray:
     for term in at.L.semidefinite:
         margin[at.L.span[term]] = -np.linalg.eigvalsh(at.L.part(at.F, term))[-1]
     return margin
+
+
+def closest(at: Evaluation, rows: np.ndarray, units: Units) -> Evaluation:
+    """The point that comes closest to meeting these affine rows, in the sense of least squares."""
+    chosen = np.flatnonzero(rows & ~(at.L.curved | at.L.bent) & np.isfinite(at.F))
+    if chosen.size and units.free.size and not at.metrics:
+        with suppress(TooLarge):
+            A, lengths = scaled(at.jacobian(chosen), units.variables)
+            return at.at(at.x + finite(units.variables * least_squares(A)(at.F[chosen] / lengths)))
+    return at
 
 
 def plain_point(L: Rows) -> Evaluation:

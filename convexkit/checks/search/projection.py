@@ -99,7 +99,7 @@ def by_solver(system: System, state: State) -> Iterator[State]:
 def solver_step(system: System, state: State, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The shortest scaled step to the entrywise rows' tangents, and the rows' multipliers."""
     rows = np.flatnonzero((system.equality | system.inequality) & np.isfinite(state.F))
-    A, lengths = _scaled(state.jacobian(rows, scale > 0), scale)
+    A, lengths = scaled(state.jacobian(rows, scale > 0), scale)
     c = state.F + system.inside * (np.maximum(state.F, 0) + 4 * ROUNDING * state.sizes)
     give = EPSILON * state.sizes[rows] / lengths
     used = np.diff(A.indptr) > 0
@@ -159,13 +159,13 @@ class _Step:
             J, self.soft = J[: rows.size], J[rows.size :] @ sp.diags_array(scale)
             self.blocks = _Blocks(spans, state.sizes, abs(self.soft).sum(axis=1))
         self.coned = bool(spans)
-        self.rows, (self.A, self.lengths) = rows, _scaled(J, scale)
+        self.rows, (self.A, self.lengths) = rows, scaled(J, scale)
         counts, free = np.diff(self.A.indptr), scale > 0
         self.bound = (np.diff(J.indptr) == 1) & (counts == 1) & system.inequality[rows]
         first = self.A.indptr[:-1][self.bound]
         self.fixed, self.slopes = self.A.indices[first], self.A.data[first]
         free[self.fixed] = False
-        rest, self.norms = _scaled(self.A, 1.0 * free)
+        rest, self.norms = scaled(self.A, 1.0 * free)
         self.free, self.kept = free, np.diff(rest.indptr) > 0
         starts, columns = np.append(rest.indptr[:-1][self.kept], rest.nnz), np.cumsum(free) - 1
         self.hard = sp.csr_array((rest.data, columns[rest.indices], starts), (starts.size - 1, free.sum()))
@@ -245,7 +245,7 @@ class _Blocks:
         return M
 
 
-def _scaled(J: sp.csr_array, scale: np.ndarray) -> tuple[sp.csr_array, np.ndarray]:
+def scaled(J: sp.csr_array, scale: np.ndarray) -> tuple[sp.csr_array, np.ndarray]:
     """J in the scaled entries, with its rows brought to length 1, and the lengths that they had."""
     rows, data = np.repeat(np.arange(J.shape[0]), np.diff(J.indptr)), finite(J.data * scale[J.indices])
     lengths = np.sqrt(np.bincount(rows, data**2, J.shape[0]))
