@@ -1,10 +1,12 @@
 """Which constraints are active at a point, and what each multiplier is worth."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from math import isclose
 
 import numpy as np
 
+from convexkit import deadline
 from convexkit.analysis.rows import Rows, Term
 from convexkit.checks.judging.conditions import row_name
 from convexkit.checks.judging.evaluation import Evaluation
@@ -17,6 +19,8 @@ from convexkit.expressions.notation import symbol
 from convexkit.problem import Problem
 from convexkit.results import Solution
 from convexkit.results.sheet import number
+from convexkit.solving.first_order import UNDECIDED, FirstOrder
+from convexkit.solving.tables import SECONDS
 from convexkit.teaching.blocks import Block, Paragraph, Table, listed
 
 ROWS = 12  # of a table
@@ -85,6 +89,22 @@ class Prices:
         zeros = int(np.sum(~self.L.hidden)) - 1 - len(rows)
         if rest := smaller + ["The others are 0." if zeros > 1 else "The other is 0."] * (zeros > 0):
             yield Paragraph(" ".join(rest))
+        if self.solution.unique_multipliers is False:
+            yield from self._one_sided(rows[:ROWS])
+
+    def _one_sided(self, rows: np.ndarray) -> Iterator[Block]:
+        yield Paragraph(
+            "Here the multipliers are not unique, so lowering a right side (the left rate) and raising it "
+            "(the right rate) may differ from these. ck.sensitivity gives both for every constraint."
+        )
+        near, cells = FirstOrder(self.problem, self.solution), []
+        with suppress(*UNDECIDED), deadline.limit(SECONDS):
+            for row in rows.tolist():
+                term, entry = self.L.locate(row)
+                if (ends := near.rates(term.name)) is not None:
+                    cells.append((self._name(row), *(number(v, 6) for v in ends.reshape(2, -1)[:, entry])))
+        if cells:
+            yield Table([("constraint", "left rate", "right rate"), *cells])
 
     def _state(self, term: Term) -> str:
         span = self.L.span[term]
