@@ -26,9 +26,14 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
         return njit(**options)(function)
 
 
+def pending() -> bool:
+    """Whether compiling, which takes seconds, has yet to be done."""
+    return "convexkit.kernels.sweep" not in sys.modules and not _on_disk()
+
+
 def worth_avoiding() -> bool:
-    """Whether small jobs should use plain NumPy, since compiling has yet to be done and takes seconds."""
-    return "convexkit.kernels.sweep" not in sys.modules and _spent[0] < PATIENCE and not _on_disk()
+    """Whether a small fit should use plain NumPy, which is several times slower."""
+    return _spent[0] < PATIENCE and pending()
 
 
 @contextmanager

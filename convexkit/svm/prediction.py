@@ -42,7 +42,7 @@ class Expansion:
         n = count(X)
         if not len(self.cols):
             return lambda part: np.zeros((len(range(n)[part]), self._by_pair.shape[0]))
-        if n <= FEW_ROWS or (n * len(self.cols) <= UNCOMPILED and compiling.worth_avoiding()):
+        if n <= FEW_ROWS or (n * len(self.cols) <= UNCOMPILED and compiling.pending()):
             K = self._values(X)
             if K is not None:
                 return lambda part: (self._by_pair @ K[part].T).T

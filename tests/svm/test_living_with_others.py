@@ -29,7 +29,7 @@ def test_a_first_script_neither_compiles_nor_needs_a_cache():
         from sklearn.datasets import load_iris
         from convexkit.kernels import compiling
         from convexkit.svm import SVC
-        compiling.PATIENCE = 100
+        compiling.PATIENCE = 1e-9  # spent by the first fit, after which a prediction still does not compile
         X, y = load_iris(return_X_y=True)
         assert SVC().fit(X, y).score(X, y) > 0.95 and "convexkit.kernels.sweep" not in sys.modules
         import convexkit.backends.svm.batch, convexkit.backends.svm.linear.compiled, convexkit.svm.online

@@ -168,7 +168,8 @@ def test_bad_input_is_named(model, y, message):
 def test_a_fit_that_does_not_wait_for_the_compiler_gives_the_same_model(name, kernel, monkeypatch):
     (X, y), model = sample(name), getattr(ours, name)(kernel=kernel, tol=1e-10)
     expected = decisions(model.fit(X, y), X)
-    monkeypatch.setattr(compiling, "worth_avoiding", lambda: True)
+    monkeypatch.setattr(compiling, "pending", lambda: True)
+    monkeypatch.setattr(compiling, "PATIENCE", np.inf)
     np.testing.assert_allclose(decisions(model.fit(X, y), X), expected, atol=1e-6 * abs(expected).max())
 
 
