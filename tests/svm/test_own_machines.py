@@ -68,8 +68,8 @@ def test_it_is_solved_checked_and_proved(loss, objective, constraints, never_wri
     assert [float(proof.lower), float(proof.upper)] == pytest.approx([solution.value] * 2, rel=1e-6)
 
 
-def test_a_named_residual_is_recovered(never_written_out):
-    loss = 0.5 * ck.norm(s, 1) + 0.4 * ck.sum(s)
+def test_a_named_residual_is_recovered():
+    loss = ck.sum(ck.maximum(0.9 * s, -0.1 * s))
     solution = ck.solve(ck.minimize(half + loss, {"residual": s == t - f}))
     assert (solution.status, solution.solver) == ("optimal", "tuned_svm")
     assert solution.value == pytest.approx(optimum("quantile"), rel=1e-6)

@@ -63,7 +63,8 @@ def _may_hide_one(problem: Problem) -> bool:
 
 def _quadratic(problem: Problem, metric: Metric, tol: float) -> Solved:
     if metric.primal:
-        return _by_its_dual(problem, metric, tol)
+        unnamed = _without_a_name(problem, metric, tol) if problem.objective.degree > 2 else None
+        return unnamed or _by_its_dual(problem, metric, tol)
     reading = _read(problem, metric)
     found = _optimum(reading, metric, metric, tol)
     if found.x is None:
@@ -101,21 +102,27 @@ def _by_its_dual(problem: Problem, metric: Metric, tol: float) -> Solved:
             )
         derivation = replace(derivation, formulas=formulas)
     values = derivation.followed(reading.point(found.x), reading.multipliers(found.slope, found.prices))
-    for v in problem.variables.values():
-        if v.name not in values:
-            values[v.name] = _from_its_equality(problem, v, values)
+    require(problem.variables.keys() <= values.keys())
     dual = {name: values[name] for name in problem.constraints if name in values}
     primal = {name: values[name] for name in problem.variables}
     return Solved(Answer(NAME, primal, dual if len(dual) == len(problem.constraints) else None), found)
 
 
-def _from_its_equality(problem: Problem, v: Variable, values: Named) -> np.ndarray:
-    """A variable that only names something, as r does in r == y − Kc."""
-    for c in problem.constraints.values():
-        found = isolated(c.function, v) if c.kind == "equality" and c.shape == v.shape else None
-        if found and all(other.name in values for other in variables_of(found[1])):
-            return np.asarray(found[1].evaluate(values))
-    raise OtherForm
+def _without_a_name(problem: Problem, metric: Metric, tol: float) -> Solved | None:
+    """A residual that an equality names, as in r == y − Kc, is put in the loss. The check fits its price."""
+    for name, c in problem.constraints.items():
+        for v in variables_of(c.function) if c.kind == "equality" and c.shape else ():
+            rest = {key: other for key, other in problem.constraints.items() if key != name}
+            free = not v.nonneg and all(v not in set(variables_of(other.function)) for other in rest.values())
+            if free and v is not metric.z and v.shape == c.shape and (found := isolated(c.function, v)):
+                kept = tuple(u for u in problem.variables.values() if u is not v)
+                objective = substitute(problem.objective, {v: found[1]})
+                answer, best = _by_its_dual(
+                    Statement(problem.sense, objective, rest, kept).problem(), metric, tol
+                )
+                point = answer.primal and answer.primal | {v.name: found[1].evaluate(answer.primal)}
+                return Solved(answer._replace(primal=point), best)
+    return None
 
 
 def _by_its_square(problem: Problem, metric: Metric, tol: float) -> Solved:
