@@ -151,8 +151,12 @@ class Reading:
         values = self.arrays.layout.unpack(self.T @ x)
         return {name: values[name] for name in self.problem.variables}
 
-    def multipliers(self, slope: np.ndarray, prices: np.ndarray, local: Any = 0.0) -> Named:
+    def multipliers(self, slope: np.ndarray, prices: np.ndarray) -> Named:
         """Given the wide rows' multipliers and the slope in x that they leave, for the bounds to take up."""
+        return self.priced(slope, prices, np.zeros(len(self.local)))
+
+    def priced(self, slope: np.ndarray, prices: np.ndarray, local: np.ndarray) -> Named:
+        """The same, given the simplices' multipliers too."""
         y = np.zeros(len(self.arrays.b))
         for rows, entries, coefficients in self.bounds:
             np.maximum.at(y, rows, -slope[entries] / coefficients)

@@ -79,7 +79,7 @@ class AlongEdges(Reading):
         least = (-own[self.members] / abs(self.a)).max(axis=1)
         local = sign * np.where(self.equality, least, least.clip(0))
         own[self.members] += self.a * local[:, None]
-        return written.multipliers(own, prices, local)
+        return written.priced(own, prices, local)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
