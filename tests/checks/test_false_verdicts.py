@@ -38,6 +38,7 @@ def test_the_flat_line_is_not_the_trend(p, flat, best):
     assert optimum(problem) == pytest.approx(best, abs=5e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("start", "degree"), [(1990, 2), (1990, 3), (2e10, 1)])
 def test_a_trend_in_years(start, degree):
     w, target = ck.Variable("w", degree + 1), b + (k - 20.0) ** degree / 20**degree * 30
@@ -215,6 +216,7 @@ def test_licq_is_not_denied_for_rows_that_only_nearly_bind_or_vanish(constraints
     assert ck.check(ck.minimize(x + y, constraints), dict(zip("xy", point, strict=True))).licq is not False
 
 
+@pytest.mark.slow
 def test_rounding_hides_no_logarithm_along_a_ray():
     assert ck.solve(ck.maximize(x, [y >= x + ck.log(x), y <= x + 36])).status != "unbounded"
 
@@ -240,6 +242,7 @@ def test_an_offset_makes_no_multiplier_look_large(offset):
     assert report.kkt and report.has_multipliers and report.saddle_point
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("radius", [50, 1e3, 1e6])
 def test_the_only_feasible_point_is_not_beaten(radius):
     problem = ck.minimize(y + 1, [(x - radius) ** 2 + y**2 <= radius**2, x <= 0])

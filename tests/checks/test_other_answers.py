@@ -82,6 +82,7 @@ def test_rows_and_columns_keep_their_names(data):
     assert ck.check(problem, solution.primal, dual).kkt.stationarity.label.startswith("X")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1074, 1125])
 def test_a_saddle_point_at_nested_kinks_is_stationary(seed):
     solution = ck.solve(generator.ours(seed))

@@ -180,6 +180,7 @@ def test_a_kink(value, optimal):
     assert report.dual_value == pytest.approx(0.125)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("p", "nu", "g"), [(2, -0.1, 0.1), (2, -1, -np.inf), (1, -0.5, 0.5), (1, -0.6, -np.inf)]
 )
@@ -188,6 +189,7 @@ def test_g_of_a_norm_is_finite_on_the_dual_ball(p, nu, g):
     assert check(problem, {"v": [1, 0]}, [nu]).dual_value == pytest.approx(g)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("objective", "optimum", "other"),
     [

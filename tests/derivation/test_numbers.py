@@ -111,6 +111,7 @@ def test_a_sign_is_judged_in_its_own_units():
     assert [g({"a": 2e9, "b": b}) for b in (-1e-17, -5)] == [pytest.approx(1), -np.inf]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("f", "h", "nu", "expected"),
     [

@@ -24,6 +24,7 @@ def assert_whole(source):
     return X
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_parts_are_read_in_order_whether_empty_or_rearranged(tmp_path, suffix):
     write(

@@ -8,6 +8,7 @@ import convexkit as ck
 from convexkit.checks.integers import trees
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_g_and_the_best_bound_agree_with_enumeration(small, seed):
     sign = (-1) ** seed

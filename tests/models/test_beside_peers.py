@@ -217,6 +217,7 @@ MODELS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_values_and_prices_agree(model):
     ours, theirs, by_label = model()

@@ -58,6 +58,7 @@ FORMULAS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", FORMULAS)
 @given(seed=st.integers(0, 10**6))
 def test_operations_mean_what_they_do_in_pandas(formula, seed):

@@ -117,6 +117,7 @@ def test_a_year_long_recurrence():
     assert "recurrence" in str(s)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["decay", "total", "cumsum", "vector"])
 def test_a_recurrence_that_is_bounded_at_every_step(form):
     T, keep = 520, 0.99 if form in ("decay", "vector") else 1
@@ -202,6 +203,7 @@ def test_a_list_of_rows_keeps_its_names_in_every_verb(scalars):
     assert ck.check(problem, solution.primal, {"d3": prices["d3"] + 1}).kkt.holds is False
 
 
+@pytest.mark.slow
 def test_a_list_of_short_arrays_is_solved_as_a_few_long_ones():
     """A regulator, whose value is x₀ᵀPx₀ by Riccati's recursion, and whose first price is 2Px₀."""
     T, F, G, Q = 60, np.array([[1, 0.1], [0, 1]]), np.array([[0.0], [0.1]]), np.array([[2, 0.5], [0.5, 1]])

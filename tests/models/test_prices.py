@@ -86,6 +86,7 @@ def test_a_conflict_names_its_rows_and_their_shortfall():
     ]
 
 
+@pytest.mark.slow
 def test_a_degenerate_optimum():
     z = ck.Variable("z", 2)
     problem = ck.minimize([10, 50] @ z, {"demand": ck.sum(z) == 100, "floor": z >= 0, "cap": z <= 100})
@@ -139,6 +140,7 @@ def test_rates_and_ranges_agree_with_solving_again(seed, unit):
     )
 
 
+@pytest.mark.slow
 def test_rates_at_kinks_and_on_curves():
     x, y = ck.Variable("x"), ck.Variable("y", 4)
     rates = ck.sensitivity(ck.minimize(ck.abs(x) + ck.maximum(x, -1), {"at": x == 0}))
@@ -154,6 +156,7 @@ def test_rates_at_kinks_and_on_curves():
 PARAMETERS = {"A": [[1.0, 2], [3, -1], [0.5, 1]], "b": [1.0, 0, 4], "P": [[2.0, 0.5], [0.5, 1]], "t": 0.7}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "objective",
     [

@@ -81,6 +81,7 @@ def test_a_product_with_data_holds_the_exact_one(rng, digits, form):
         assert is_exact(found) == (digits < 20)
 
 
+@pytest.mark.slow
 @given(generators, st.sampled_from([0, 1e5]), st.sampled_from(["rbf", "poly"]), st.booleans())
 def test_a_product_with_a_kernel_holds_the_true_one(rng, offset, name, sparse):
     X = rng.normal(size=(12, 3)) + offset * (not sparse)

@@ -90,6 +90,7 @@ def test_a_saved_certificate_comes_back_the_same(proofs, tmp_path):
         assert ck.verify(problem, str(tmp_path / "proof.json")) == certificate
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FEASIBLE)
 @pytest.mark.parametrize(
     "claim",

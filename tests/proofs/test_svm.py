@@ -121,6 +121,7 @@ def test_the_bounds_of_a_kernel_dual_meet_those_of_its_primal(form, tmp_path):
     assert dual.upper - dual.lower < 1e-5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extra", ["none", "bounded", "l1"])
 def test_a_machine_written_by_hand_gets_close_bounds(extra, tmp_path):
     features, labels = cloud()

@@ -96,6 +96,7 @@ def test_a_projection_agrees_with_scipy(numbers):
     assert float(best.value) == pytest.approx(theirs.fun, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "message"),
     [
@@ -229,6 +230,7 @@ def test_no_optimum_is_claimed_where_there_is_none(text):
     assert not typed(text).optima
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "point", "why"),
     [
@@ -275,6 +277,7 @@ def test_work_is_bounded():
     assert [case.kept for case in worked] == [None] and not worked.optima and "not every" in str(worked)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("a", [0.3, 0.7, 1 / 3])
 def test_solve_too_takes_a_bound_exponent_as_its_number(a):
     solution = ck.solve(ck.parse("max x^a y^(1-a) s.t. 2x + 5y <= 100, x, y > 0 given 0 < a < 1").bind(a=a))

@@ -114,6 +114,7 @@ ANSWER = "min 4y1 + 12y2 + 18y3 s.t. y1 + 3y3 >= 3, 2y2 + 2y3 >= 5, y1, y2, y3 >
 MIXED = ck.parse("max x + 2y s.t. x + y = 4, x - y >= 1, x, y >= 0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "mine"),
     [

@@ -69,6 +69,7 @@ def test_the_dual_function_has_the_other_multipliers_at_their_best():
     assert mark(ax, "g(λ₁)").get_ydata() == pytest.approx([2, 1.5, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("projection", [None, "3d"])
 def test_the_saddle(projection):
     ax = draw(ck.plots.saddle, PARABOLA, projection=projection)
@@ -86,6 +87,7 @@ def test_the_supporting_line_shows_the_gap():
     assert "no gap" in draw(ck.plots.value_set, PLANE).get_title("left")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "optimum", "slope"),
     [

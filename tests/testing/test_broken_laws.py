@@ -83,6 +83,7 @@ ATOM_FAULTS = [
 ]
 
 
+@pytest.mark.slow
 def test_the_atom_without_a_fault_passes():
     assert "FAILS" not in str(assert_atom_laws(Square, reference=np.square))
     assert_problem_laws(nearest(Square))

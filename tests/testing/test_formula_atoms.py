@@ -54,6 +54,7 @@ def test_past_the_slope_at_the_end_of_its_domain_the_maximiser_stays_there():
     assert g({"nu": 3}) == approx(-3) and g({"nu": -2 * np.e}) == approx(np.e)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("nu", [0, 1e-9, -1e-5])
 def test_a_closed_form_that_cancels_is_still_evaluated_rightly(nu):
     assert ck.dual(one_equation(-sympy.log(1 - z**2), 0)).g({"nu": nu}) == approx(-(nu**2) / 4, abs=1e-15)

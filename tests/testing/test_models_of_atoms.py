@@ -62,6 +62,7 @@ def test_the_primal_the_dual_and_the_proof_meet_at_cvxpys_optimum(name):
     assert ck.check(problem, {"x": [0.12, 0.1, 0.17]}).optimal is not True
 
 
+@pytest.mark.slow
 def test_the_power_cones():
     """Under x + y = 1, x^α·y^(1−α) is greatest at x = α, and so for more factors."""
     x, z, alpha = ck.Variable("x", 3), ck.Variable("z"), np.array([0.2, 0.3, 0.5])
