@@ -127,6 +127,12 @@ class Evaluation(Tape):
 
     def residual(self, y: Double) -> tuple[np.ndarray, np.ndarray]:
         """∇L = Jᵀy, which is NaN where a slope is infinite, and the size of each entry's terms."""
+        last = self._local.get("residual")  # the search and the judge ask for the same one in turn
+        if not (last and np.array_equal(last[0], (y.hi, y.lo))):
+            last = self._local["residual"] = np.array((y.hi, y.lo)), *self._residual(y)
+        return last[1].copy(), last[2].copy()
+
+    def _residual(self, y: Double) -> tuple[np.ndarray, np.ndarray]:
         pulled, bends = dict[Expression, Double](), dict[Expression, Any]()
         for root, start, end in zip(self.roots, self.ends, self.ends[1:], strict=False):
             pulled[root] = y[start:end] + pulled[root] if root in pulled else y[start:end]
