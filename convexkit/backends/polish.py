@@ -5,6 +5,7 @@ import numpy as np
 from convexkit import deadline
 from convexkit.backends.qp import QP, Point
 from convexkit.backends.saddle import factor
+from convexkit.expressions.compensated import Double, product
 
 ROUNDS = 12
 
@@ -64,8 +65,9 @@ def _on_active_set(qp: QP, start: Point, active: np.ndarray) -> Point:
     x = np.select([at_upper, at_lower], [qp.upper, qp.lower], start.x)
     y = np.where(rows, start.y, 0.0)
     if free.any():
-        solve = factor(qp.P[free][:, free], qp.A[rows][:, free])
-        step = solve(-np.concatenate([(qp.P @ x + qp.q + y @ qp.A)[free], (qp.A @ x - qp.b)[rows]]))
+        solve = factor(qp.P[free][:, free], (A := qp.A[rows])[:, free])
+        misses = (product(A, Double.of(x)) + -qp.b[rows]).hi  # exact, so that x ends on the nearest floats
+        step = solve(-np.concatenate([(qp.P @ x + qp.q + y @ qp.A)[free], misses]))
         x[free] += step[: free.sum()]
         y[rows] += step[free.sum() :]
     return Point(x, y, np.where(free, 0.0, -(qp.P @ x + qp.q + y @ qp.A)))

@@ -13,7 +13,7 @@ from convexkit.backends.answer import Answer, Named
 from convexkit.backends.settings import Settings
 from convexkit.problem import Problem
 from convexkit.results import Solution
-from convexkit.results.report import Condition
+from convexkit.results.report import Condition, Report
 from convexkit.solving.causes import cause
 from convexkit.solving.conflicts import conflict
 
@@ -46,10 +46,10 @@ class Judge:
         return self.best.report is not None and self.best.report.kkt.primal_feasibility.holds is None
 
     def _is_sharp(self) -> bool:
-        """Whether the best answer is settled, with KKT residuals near what was asked."""
+        """Whether the best answer is settled, with KKT residuals and a gap near what was asked."""
         if not self.settled or self.best.report is None or self.best.report.has_multipliers is False:
             return self.settled
-        return _worst(self.best.report.kkt.conditions.values()) <= max(100 * self.settings.tol, 1e-11)
+        return _roughness(self.best.report) <= max(100 * self.settings.tol, 1e-11)
 
     def consider(self, answer: Answer, diagnose: bool = False) -> None:
         """With `diagnose`, the report on an answer that fails also looks for the cause."""
@@ -73,7 +73,7 @@ class Judge:
             self.best = solution
 
     def hear(self, candidates: Iterable[Answer]) -> None:
-        """Consider answers until one is established; two more, if its multipliers are rough."""
+        """Consider answers until one is established; two more, if it is rough."""
         remaining, tries = iter(candidates), 0 if self.settled else 3
         while tries and deadline.left() and not self._is_sharp():
             if (answer := next(remaining, None)) is None:
@@ -146,7 +146,7 @@ class Judge:
         gain = self.problem.direction * (old.value - new.value)
         if new.status != "optimal" and abs(gain) > 10 * self.tol * max(abs(old.value), abs(new.value)):
             return gain > 0
-        return _worst(new.report.kkt.conditions.values()) < _worst(old.report.kkt.conditions.values())
+        return _roughness(new.report) < _roughness(old.report)
 
 
 def _is_same(answer: Answer, other: Answer) -> bool:
@@ -166,6 +166,12 @@ def _undershoots(solution: Solution) -> bool:
 
 def _standing(solution: Solution) -> tuple[bool, bool, bool]:
     return solution.status in ESTABLISHED, _is_feasible(solution), solution.report is not None
+
+
+def _roughness(report: Report) -> float:
+    """The gap counts too, since near 0 an optimal point may leave one that is small only absolutely."""
+    gap = abs(report.relative_gap or 0.0) if report.optimal else 0.0
+    return max(_worst(report.kkt.conditions.values()), gap)
 
 
 def _worst(conditions: Iterable[Condition]) -> float:

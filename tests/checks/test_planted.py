@@ -3,6 +3,8 @@
 import planted
 import pytest
 
+import convexkit as ck
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("distortion", range(len(planted.DISTORTIONS)), ids=planted.DISTORTIONS)
@@ -10,3 +12,10 @@ def test_no_verdict_is_false_and_nearly_all_are_decided(distortion):
     found = [verdict for family in range(4) for verdict in planted.verdicts(4 * distortion + family)]
     assert [name for name, right in found if right is False] == []
     assert len([name for name, right in found if right is None]) <= 1
+
+
+def test_a_tiny_optimum_among_large_terms_is_reached_to_its_own_digits():
+    """The simplex method's vertex is eight floats off, which is 5e-6 of this optimum."""
+    case = planted.plant(892)
+    assert case.optimum == 2.0**-25
+    assert ck.solve(case.problem).value == pytest.approx(case.optimum, rel=1e-9, abs=0)
