@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from convexkit.checks.judging import conditions, primal
 from convexkit.checks.judging.dual import Bound
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.gap import Gap
-from convexkit.checks.judging.thresholds import ROUNDING, largest
+from convexkit.checks.judging.thresholds import BINDING, ROUNDING, largest
 from convexkit.checks.judging.units import Units
 from convexkit.checks.judging.verdicts import NO_MULTIPLIERS, Evidence
 from convexkit.checks.qualification import licq
@@ -41,6 +41,7 @@ class Case:
             self.notes.append("x was outside a domain by no more than noise, and was moved into it.")
         self.units, self.y = Units(at), L.pack(self.sign, given)
         self.missing = L.mask(term for term in L.stated[1:] if term.name not in given)
+        self._own_atol = atol is not None
         atol = self.units.atol(tol) if atol is None else float(atol)
         self.gap = Gap(self.sign * float(at.F[0]), tol, atol, ROUNDING * float(at.sizes[0]))
         self.bound: Bound | None = None  # from y
@@ -54,6 +55,8 @@ class Case:
         self.feasibility = Feasibility(at, units, tol)
         self.search = Multipliers(at, units, tol, self._budget)
         self.y, stationary = self.search.stationary(self.y, self.missing)
+        if walled := conditions.is_walled(at):
+            stationary = replace(stationary, holds=False, residual=np.inf, scaled=np.inf)
         signs = conditions.dual_feasibility(at, self.y, units, tol)
         slackness = conditions.complementary_slackness(at, self.y, units, tol)
         if stationary.scaled is None and self.missing.any():
@@ -85,7 +88,7 @@ class Case:
             self.floor,
             self.feasibility.fault,
             "" if self._is_optimal or self._convexity[0] else self._convexity[1],
-            self._has_multipliers(stationary, slackness, signs),
+            False if walled else self._has_multipliers(stationary, slackness, signs),
         )
         report = evidence.report(dual=self.L.unpack(self.y), licq=licq(at, units, tol))
         if report.has_multipliers is False:
@@ -145,7 +148,12 @@ class Case:
                     return
 
     def _take_best(self, witness: Evaluation, value: float) -> bool:
-        gap = replace(self.gap, best=min(self.gap.best, value))
+        gap = self.gap
+        if value <= gap.best:
+            faint = (
+                abs(value) <= gap.atol and not self._own_atol and primal.is_faint(witness, value, self.tol)
+            )
+            gap = replace(gap, best=value, faint=faint)
         if gap.is_beaten and not primal.can_refute(witness, gap.value - value, self.units):
             return False
         self.gap = gap
@@ -160,11 +168,26 @@ class Case:
         self.bound = self._best(self.search.bounds(y, thorough=not hopeless), hopeless)
         if self._may_reach_zero and self.search.lowest is not self.at and not self.gap.closes(self.bound):
             self._take_rival(self.search.lowest, y)
+        if self.gap.faint and self.gap.best > 0 and not self.gap.closes(self.bound):
+            for far in takewhile(lambda _: self._may_reach_zero, points.outwards(self.at, self.units)):
+                self._take_rival(far, y)
+        self._confirm_zero(y)
+
+    def _confirm_zero(self, y: np.ndarray) -> None:
+        """A bound just below 0 may be right, or weak. A weak one meets 0 as y grows or loses its noise."""
+        if not (self.gap.at_zero and self.bound and self.gap.width(self.bound) <= self.gap.atol):
+            return
+        L, objective = self.L, np.arange(self.L.size) == 0
+        binding = objective | L.equality | (-BINDING * self.at.sizes <= self.at.F)
+        for factors in binding, objective, np.where(L.bent & ~objective, 10 / self.tol, binding):
+            if not self.gap.is_zero(self.bound):
+                self._take_floor(self.at, y * factors)
 
     def _best(self, bounds: Iterator[Bound], hopeless: bool = False) -> Bound | None:
         """The first bound that closes the gap, or else the highest. A sharp one cannot be bettered."""
         best: Bound | None = None
-        hoped = replace(self.gap, upper=-np.inf, best=0.0 if self._may_reach_zero else self.gap.best)
+        hoped = replace(self.gap, upper=-np.inf)
+        hoped = replace(hoped, best=0.0, faint=False) if self._may_reach_zero else hoped
         for bound in bounds:
             best = bound if best is None or bound.sure > best.sure or hoped.closes(bound) else best
             if (hoped.closes(bound) and self.feasibility.condition) or self.gap.is_negative(bound):
@@ -201,8 +224,9 @@ class Case:
         search = Multipliers(rival, self.units, self.tol, self._budget)
         for bound in islice(search.bounds(y, trusted=True, thorough=False), 6):
             if np.isfinite(bound.value) and (self.floor is None or bound.sure > self.floor.sure):
-                self.floor = bound
-            if self.sign * rival.F[0] - bound.sure <= (self.tol * abs(bound.value) + self.gap.atol) / 10:
+                self.floor, self.gap = bound, replace(self.gap, lower=bound.sure)
+            met = self.sign * rival.F[0] - bound.sure <= (self.tol * abs(bound.value) + self.gap.atol) / 10
+            if met and self.gap.at_zero == self.gap.is_zero(bound):
                 return
 
     def _rivals(self, diagnose: bool) -> Iterator[tuple[Evaluation, np.ndarray | None]]:

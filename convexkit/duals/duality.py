@@ -11,6 +11,7 @@ from convexkit.analysis.rows import Rows, domain
 from convexkit.checks import judge, slater
 from convexkit.checks.judging.conditions import objective_size
 from convexkit.checks.judging.evaluation import Evaluation
+from convexkit.checks.judging.primal import is_faint
 from convexkit.checks.judging.units import Units
 from convexkit.duals.bounds import dual_ceiling, global_optimum
 from convexkit.duals.dual_problem import dual
@@ -100,6 +101,14 @@ def _is_far(solution: Solution) -> bool:
     return any(np.abs(value).max(initial=0) > FAR for value in (solution.primal or {}).values())
 
 
+@np.errstate(all="ignore")
+def _fades(problem: Problem, solution: Solution) -> bool:
+    """Whether the value is one of those by which a function such as e⁻ˣ approaches 0."""
+    L = Rows.of(problem)
+    at = Evaluation(L, L.layout.pack(solution.primal or {}))
+    return abs(at.F[0]) <= TOL and is_faint(at, abs(at.F[0]), TOL)
+
+
 def _optima(problem: Problem, solution: Solution, convex: bool) -> tuple[_Optimum, _Optimum]:
     p, d, sign, report = _Optimum(), _Optimum(), problem.direction, solution.report
     if solution.status in ("infeasible", "unbounded"):
@@ -149,7 +158,9 @@ def _add_the_dual(problem: Problem, d: _Optimum) -> None:
         if report.kkt.dual_feasibility and report.dual_value is not None:
             d.upper = max(sign * report.dual_value, d.lower)
         # A supremum that is only approached passes the check far out, where the gap is judged near 0.
-        d.reached = bool(report.optimal and report.kkt) and not _is_far(solution)
+        d.reached = bool(report.optimal and report.kkt) and not (
+            _is_far(solution) or _fades(derived, solution)
+        )
     return None
 
 

@@ -19,15 +19,20 @@ from convexkit.backends import highs
 from convexkit.backends.extremes import Polyhedron
 from convexkit.backends.qp import QP, Point
 from convexkit.backends.settings import Settings
+from convexkit.checks.judging.evaluation import Evaluation
+from convexkit.checks.judging.units import Units
 from convexkit.expressions import Constraint, Expression, Variable, variables_of
+from convexkit.expressions.compensated import finite
 from convexkit.expressions.cones import ORTHANT
-from convexkit.expressions.derivatives import TooLarge
+from convexkit.expressions.derivatives import Tape, TooLarge
+from convexkit.expressions.values import stored
 from convexkit.formats.packing import Packing
 from convexkit.problem import Problem
 from convexkit.results import Solution
 
 NOISE = 1e-9  # of a number, beside the terms that make it
 LOOSE = 1e-6  # the same, for what a solver only approaches
+VERTEX = 1e-12  # and at the vertex of an LP whose binding rows hold to rounding
 MOST = 2e7  # entries of the Jacobian
 UNDECIDED = (TooLarge, ArithmeticError, deadline.OutOfTime)
 
@@ -63,7 +68,10 @@ class FirstOrder:
         with np.errstate(all="ignore"):
             size = self.tape.jvp(x + 1e-3 * x.max(initial=0), np.abs)
             # A solver stops short of a bound that it prices, and puts noise on one that it does not.
-            near = np.where(self._matters(self.given), LOOSE, NOISE) * size
+            priced = self._matters(self.given)
+            met = self.rows.equality | priced | (self.rows.inequality & (F > 0))
+            seen = np.inf if self.tape.curved else np.abs(finite(F / size))[1:][met[1:]].max(initial=0)
+            near = np.where(priced, LOOSE, np.clip(1000 * seen, VERTEX, NOISE)) * size
         return np.where(self.rows.equality | (near >= -F), 0.0, -F)
 
     @cached_property
@@ -89,20 +97,17 @@ class FirstOrder:
 
     @cached_property
     def kinked(self) -> list[Expression]:
-        """The other atoms whose slopes jump near the point, so that we do not know the subgradient."""
-        x, found = self.tape.x, []
-        if rough := [node for node in self.tape.curved if not node.smooth]:
+        """The other atoms whose slopes jump or blow up near the point, so that we know no subgradient."""
+        tape = self.tape
+        if not (rough := [node for node in tape.curved if not node.smooth or node.domain()]):
+            return []
+        with np.errstate(all="ignore"):
+            x, unit = np.abs(tape.x), Units(Evaluation(self.rows, tape.x)).modest.variables
             step = (
-                (100 * np.abs(x) + (np.abs(x).max() or 1))
-                * NOISE
-                * np.random.default_rng(0).normal(size=x.size)
+                (100 * x + np.maximum(unit, x.max())) * NOISE * np.random.default_rng(0).normal(size=x.size)
             )
-            ends = [self.tape.at(x + step), self.tape.at(x - step)]
-            for node in rough:
-                pairs = zip(*(tape.partials(node) for tape in ends), strict=True)
-                if not all(abs(J - K).max() <= 1e-3 * abs(J).max() for (_, J), (_, K) in pairs):
-                    found.append(node)
-        return found
+            ends = tape.at(tape.x + step), tape.at(tape.x - step)
+            return [node for node in rough if any(_turns(node, tape, end) for end in ends)]
 
     def _reduced_cost(self, name: str) -> np.ndarray:
         """The rate at which the objective changes with x, priced by every constraint but x's own bounds."""
@@ -187,6 +192,15 @@ class FirstOrder:
                 moves.extremes(np.arange(A.shape[1]) >= n, True) * unit / scale[own]
             )
         return np.sort(c.side * ends.reshape(2, *c.function.dims), axis=0) + 0.0
+
+
+def _turns(node: Expression, tape: Tape, moved: Tape) -> bool:
+    """Whether a slope changes much over a slight move. A smooth one counts only if it falls from a pole."""
+    for (_, J), (_, K) in zip(tape.partials(node), moved.partials(node), strict=True):
+        change = finite(stored(abs(J) - abs(K))) if node.smooth else stored(abs(J - K))
+        if not change.max(initial=0) <= 1e-3 * abs(J).max() < np.inf:
+            return True
+    return False
 
 
 def _is_bound(c: Constraint) -> bool:

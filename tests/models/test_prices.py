@@ -185,3 +185,24 @@ def test_there_is_no_sensitivity_without_an_optimum():
         ck.sensitivity(transport(), {"x": np.zeros((2, 3))})
     with pytest.raises(ck.ConvexkitError, match="whole numbers"):
         ck.sensitivity(ck.minimize(ck.Variable("n", boolean=True)))
+
+
+def test_no_rates_are_made_up_at_the_tip_of_a_norm_or_of_a_root():
+    """Either way the true rates differ, as ∓1/√(1ᵀC⁻¹1) do for the tracking error."""
+    C, w = np.array([[0.04, 0.01, 0], [0.01, 0.09, 0.02], [0, 0.02, 0.16]]), ck.Variable("w", 3)
+    for problem in (
+        ck.minimize(ck.norm(np.linalg.cholesky(C).T @ w), {"row": 0.02 + [0.03, 0.06, 0.1] @ w >= 0.02}),
+        ck.minimize(ck.sqrt(ck.quad_form(w - [0.5, 0.3, 0.2], C)), {"row": ck.sum(w) == 1}),
+    ):
+        rates = ck.sensitivity(problem)
+        assert rates.left["row"] is None and rates.unique_multipliers is None
+
+
+@pytest.mark.parametrize(("capacity", "spare"), [(1e9, 1), (1e11, 100), (1e6, 1e-3)])
+def test_a_little_spare_capacity_in_a_large_plant_keeps_its_price(capacity, spare):
+    z = ck.Variable("z", 2, nonneg=True)
+    rates = ck.sensitivity(
+        ck.minimize([10, 50] @ z, {"demand": ck.sum(z) == capacity - spare, "cap": z <= capacity})
+    )
+    assert rates.unique_multipliers and rates.left["demand"] == rates.right["demand"] == 10
+    assert rates.range["demand"][1] == pytest.approx(spare)

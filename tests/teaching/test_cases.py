@@ -102,6 +102,8 @@ def test_a_projection_agrees_with_scipy(numbers):
     [
         (ck.minimize(ck.abs(x)), "kink"),
         (ck.minimize(sympy.cos(sympy.Symbol("s"))), "periodic"),
+        (ck.minimize(ck.huber(x - 5), [x <= 3]), "no single formula"),
+        (ck.maximize(ck.log_det(x * np.eye(2)), [x <= 3]), "matrix inequality"),
         (ck.problems.example("textbook.sdp"), "matrix inequality"),
         (ck.problems.example("svm.hard_margin"), "30 inequalities"),
         (ck.problems.get("svm.hard_margin"), "No value is bound"),

@@ -112,7 +112,8 @@ def assess(problem: Problem, point: Point, bound: Bound, tol: float, atol: float
     if refuted := feasible.holds is None and _is_out_of_reach(problem, whole, tol):
         feasible = replace(feasible, holds=False)
     sign, value = problem.direction, float(problem.objective.evaluate(whole if integrality else point))
-    rule, sure = gap_at(problem, sign * value, tol, atol), dual.Bound(bound.value)
+    # At 0 a tree is grown until no slack is left, so its bound is short by the rounding of its terms alone.
+    rule, sure = gap_at(problem, sign * value, tol, atol), dual.Bound(bound.value, terms=math.inf)
     if not integrality:
         optimal = Verdict(False, f"{integrality.place} is not a whole number")
     elif refuted:

@@ -73,6 +73,25 @@ def stationarity(at: Evaluation, y: np.ndarray, units: Units, tol: float) -> Con
     )
 
 
+def is_walled(at: Evaluation) -> bool:
+    """Whether a row holds x at 0 where the objective's slope is infinite, as v ≤ 0 does under √v.
+
+    No multipliers exist there, though large ones come within any tolerance.
+    """
+    L, weights = at.L, at.pull(at.seeds(np.eye(1, at.L.size)[0]), through_curves=False)
+    steep = {
+        node.args[0]: at.infinite_slopes(node, weights[node])[0]
+        for node in at.curved
+        if node in weights and node.broadcasts and len(node.args) == 1 and node.args[0].degree == 1
+    }
+    if not any(entries.any() for entries in steep.values()):
+        return False
+    d = at.in_x(at.pull(steep))  # into the domain
+    rise, reach = at.jvp(np.sign(d)), at.jvp(np.ones(d.size), np.abs)
+    blocked = (reach > 0) & (np.where(L.equality, np.abs(rise), rise * L.inequality) == reach)
+    return bool((blocked & ~L.curved & (at.sizes == 0)).any())
+
+
 def _growth(at: Evaluation, bent: np.ndarray, error: np.ndarray, units: Units, tol: float) -> np.ndarray:
     """The error in ∇L beside the objective's own slope, where the multipliers of curved rows dwarf that."""
     pull, rows = at.vjp(bent, np.abs), np.flatnonzero(bent)

@@ -17,7 +17,7 @@ import scipy.sparse as sp
 
 from convexkit.analysis.rows import Rows
 from convexkit.atoms import InMetric, QuadForm, QuadNorm, SumSquares
-from convexkit.checks.judging.thresholds import EPSILON, largest, ratio
+from convexkit.checks.judging.thresholds import EPSILON, UNDERFLOW, largest, ratio
 from convexkit.expressions import Add, Expression, Gram, LinearMap, MatMul, Variable
 from convexkit.expressions.base import remembered
 from convexkit.expressions.compensated import Double, finite, product
@@ -107,7 +107,8 @@ class Evaluation(Tape):
             if is_linear(node) or _is_quadratic(node):
                 return 0.0
             slopes = (times(J, np.abs(self.doubles[arg].hi), np.abs) for arg, J in self.partials(node))
-            return self._own(node) + (0.0 if self._in_metric(node) is not None else sum(slopes))
+            own = self._own(node) + (0 not in node.sign) * UNDERFLOW / EPSILON
+            return own + (0.0 if self._in_metric(node) is not None else sum(slopes))
 
         if not self.curved:
             return np.zeros(self.L.size)
@@ -139,7 +140,7 @@ class Evaluation(Tape):
         for node in reversed(self.nodes):
             if (w := pulled.get(node)) is None or not w.hi.any():
                 continue
-            if not is_linear(node) and self._is_steep(node, w.hi):
+            if not is_linear(node) and any(map(np.any, self.infinite_slopes(node, w.hi))):
                 return np.full(self.x.size, np.nan), np.zeros(self.x.size)
             parts = [(arg, self._pulled(node, Jt, w)) for arg, Jt in self.adjoints(node)]
             for left, B, right in self._cheap_seconds(node, w.hi):
@@ -191,11 +192,10 @@ class Evaluation(Tape):
         cheap = node.smooth and (node.broadcasts or isinstance(node, SumSquares | QuadForm | MatMul))
         return self.seconds(node, w) if cheap and not (written_out or is_linear(node)) else []
 
-    def _is_steep(self, node: Expression, w: np.ndarray) -> bool:
-        if self._in_metric(node) is not None:
-            return False
-        slopes = (J for _, J in Tape.partials(self, node))
-        return any(times(J.T, np.abs(w), lambda a: 1.0 * ~np.isfinite(a)).any() for J in slopes)
+    def infinite_slopes(self, node: Expression, w: np.ndarray) -> list[np.ndarray]:
+        """For each argument that varies, the weight that reaches each entry through such a slope."""
+        slopes = () if self._in_metric(node) is not None else Tape.partials(self, node)
+        return [times(J.T, np.abs(w), lambda a: 1.0 * ~np.isfinite(a)) for _, J in slopes]
 
     # One node's derivatives: in the feature space, and with nothing infinite, which could excuse any error.
 

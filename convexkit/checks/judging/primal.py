@@ -6,8 +6,9 @@ import numpy as np
 
 from convexkit.analysis.rows import Rows, Term, domain
 from convexkit.checks.judging.evaluation import Evaluation
-from convexkit.checks.judging.thresholds import CANCELLED, REMOVED, ROUNDING, TANGENCY, ratio
+from convexkit.checks.judging.thresholds import CANCELLED, REMOVED, ROUNDING, TANGENCY, VANISHED, ratio
 from convexkit.checks.judging.units import Units, pattern, reciprocal
+from convexkit.expressions import Atom, walk
 from convexkit.expressions.compensated import Double, finite
 from convexkit.expressions.cones import SEMIDEFINITE
 
@@ -104,6 +105,17 @@ def doubt(at: Evaluation, y: np.ndarray) -> float:
         slopes = at.vjp(np.eye(1, L.size)[0], np.abs) * ~at.in_kernel
         price = np.maximum(price, affine * finite(at.jvp(slopes, reciprocal)))
     return float(at.errors[0] + amount @ price)
+
+
+def is_faint(at: Evaluation, value: float, tol: float) -> bool:
+    """Whether the objective's value, however small, is no stand-in for an optimum of 0.
+
+    Its terms do not cancel, and it is past 0 or holds a function that never gets there. A utility of
+    dollars, −c⁻⁴ or −exp(−ac), has such values, and they mean as much as large ones.
+    """
+    atoms = (node for node in walk(at.roots[0]) if isinstance(node, Atom) and node.degree)
+    rootless = (atom.homogeneous < 0 if atom.homogeneous else 0 not in atom.sign for atom in atoms)
+    return bool(abs(at.F[0]) > max(tol * at.sizes[0], VANISHED) and (value < 0 or any(rootless)))
 
 
 def scaled_violation(at: Evaluation, units: Units, unit: np.ndarray | None = None) -> np.ndarray:

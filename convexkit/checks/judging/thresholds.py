@@ -45,6 +45,12 @@ SHARP = 1e-12
 # A function that is no quadratic is followed along a ray to these multiples of the length of x.
 FAR = 10.0 ** np.array([0, 1, 2, 4, 8, 12, 25, 50, 75])
 
+# The least float. A positive function that rounds to 0 is off by up to this, so eˣ ≤ 0 never holds.
+UNDERFLOW = float(np.finfo(float).tiny)
+
+# A function that only approaches 0, as eˣ and 1/x do, counts as having got there below this.
+VANISHED = 1e-100
+
 # Along a ray, a logarithm falls by as much in each stretch as in the last; a function with a limit, by less.
 STEADY = 0.999
 

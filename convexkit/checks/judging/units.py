@@ -106,12 +106,14 @@ class Units:
         """x may lie tol times this from its feasible witness.
 
         A big M makes a large unit, so a unit counts only up to the values that x has in the same rows.
+        What x has far beyond its unit is mostly an offset, as a Unix time is beside a duration.
         """
         at, near = self.at, np.abs(self.at.x)
         rows = at.L.equality | at.L.inequality | at.L.bent
         for _ in range(2 * bool((self.variables > LARGEST_UNIT).any())):
             near = near + at.vjp(rows * at.jvp(near, pattern), pattern)
-        return np.abs(at.x) + np.maximum(np.minimum(self.variables, near), self.slight)
+        own = np.clip(CANCELLING * self.variables, np.abs(at.x) / CANCELLING, np.abs(at.x))
+        return own + np.maximum(np.minimum(self.variables, near), self.slight)
 
     def atol(self, tol: float) -> float:
         """The gap that is allowed at an optimum of 0, unless the user says."""

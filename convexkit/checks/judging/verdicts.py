@@ -30,7 +30,7 @@ class Evidence:
 
     def report(self, **fields: Any) -> Report:
         found, gap, bound = self._consistent(), self.gap, self.bound
-        if bound is not None and bound.error > max(gap.allowed(bound.value), gap.tol * gap.atol):
+        if bound is not None and bound.error > max(gap.allowed(bound), gap.tol * gap.atol):
             bound = Bound(bound.sure)  # only so much of it is established
         verdicts = {name: getattr(found, name) for name in ("optimal", "weak_duality", "saddle_point")}
         return Report(
@@ -57,6 +57,11 @@ class Evidence:
             fault = "the gap is negative: no feasible point has so good a value, so x is infeasible"
             kkt = replace(kkt, primal_feasibility=replace(kkt.primal_feasibility, holds=False))
             return replace(self, kkt=kkt, fault=fault)
+        if kkt.primal_feasibility and kkt.primal_feasibility.residual and self.gap.is_owed:
+            kkt = replace(kkt, primal_feasibility=replace(kkt.primal_feasibility, holds=None))
+            return replace(
+                self, kkt=kkt, fault="x violates a constraint slightly, and owes its value to that"
+            )
         if kkt and not self.nonconvex and self.saddle_point.holds is False:  # KKT would make it one
             name = "complementary_slackness" if self._is_slack else "stationarity"
             holds = False if self.gap.is_beaten else None
@@ -66,7 +71,7 @@ class Evidence:
 
     @property
     def _is_slack(self) -> bool:
-        return self.slack > self.gap.allowed(self.gap.value)
+        return self.slack > self.gap.allowed(Bound(abs(self.gap.value)))
 
     @property
     def optimal(self) -> Verdict:

@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from convexkit.analysis.curvature import convexity
 from convexkit.analysis.recognition import recognise
 from convexkit.analysis.rows import Rows, Term
-from convexkit.atoms import InMetric, Log, LogDet
+from convexkit.atoms import Exp, InMetric, Log, LogDet
 from convexkit.backends.answer import Answer, Named
 from convexkit.backends.settings import Settings
 from convexkit.checks.judging.evaluation import Evaluation
@@ -146,6 +146,9 @@ class _Form:
                 if isinstance(node, Log)
                 else size ** float(node.homogeneous or 0) * inner
             )
+        elif isinstance(node, Exp) and self.trusted:  # exp z = eᵐ exp (z − m)
+            top = np.clip(finite(self.there.values[node.args[0]]).max(), -300, 300)
+            found = np.exp(top) * Exp(self._rewritten(node.args[0]) - top)
         elif isinstance(node, LogDet) and self.trusted:  # log det Z = log det (Z/ddᵀ) + 2Σ log d
             diagonal = np.abs(finite(self.there.values[node.args[0]].diagonal()))
             d = _power_of_two(np.where(diagonal > 0, diagonal, 1.0) ** 0.5)

@@ -95,6 +95,13 @@ def towards(at: Evaluation, centre: Evaluation, units: Units) -> Iterator[Evalua
         yield from feasible_points(at.at(at.point + min(share, 1) * (centre.x - at.x)), units)
 
 
+def outwards(at: Evaluation, units: Units) -> Iterator[Evaluation]:
+    """Points far out, where an infimum that is not attained may be reached: by all of x, or some entries."""
+    x, slope = without_noise(at, units).x, at.vjp(np.eye(1, at.L.size)[0])
+    for entries in (True, -slope * x > abs(at.F[0]) / 100, slope * x < 0):
+        yield from (at.at(np.where(entries, factor * x, x)) for factor in (1e3, 1e140))
+
+
 def into_domain(at: Evaluation, units: Units, tol: float) -> Evaluation:
     """The same point, unless noise has put it past an edge that is in the domain, as 0 is for √."""
     if (atom := at.undefined) is None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import sympy
 from sympy import Expr, S, Symbol
+from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from convexkit.atoms import Exp, Perspective, Power, QuadOverLin
@@ -220,6 +221,8 @@ def _spelt(expression: Expression) -> Any:
     ]
     if any(entry.has(TrigonometricFunction) for entry in spelt.flat):
         raise InputError(f"{expression.brief()} is periodic, so its cases have no end; use ck.solve.")
+    if any(entry.has(sympy.Piecewise, AppliedUndef) for entry in spelt.flat):
+        raise InputError(f"{expression.brief()} has no single formula, which cases need; use ck.solve.")
     return spelt
 
 
@@ -299,7 +302,8 @@ def _require_small_and_smooth(problem: Problem) -> None:
     if len(symbols) < sum(p.value is None for p in problem.parameters.values()) or not symbols:
         problem.require_data()
     constraints, variables = problem.constraints.values(), problem.variables.values()
-    if matrices := [c for c in constraints if not c.cone.entrywise]:
+    domains = (c for node in walk(*problem.expressions) if node.degree for c in node.domain())
+    if matrices := [c for c in (*constraints, *domains) if not c.cone.entrywise]:
         raise InputError(
             f"{matrices[0].brief()} is a matrix inequality, with no finite list of cases; use ck.solve."
         )
