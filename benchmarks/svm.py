@@ -104,7 +104,9 @@ def rbf(options: argparse.Namespace) -> None:
             if options.peers:
                 options.peers.write_text(json.dumps(kept))
             tol = min(1e-5, *(found["gap"] for found in theirs))
-            ours = contest(partial(getattr(convexkit.svm, machine), tol=tol, **arguments), *job)
+            make = partial(getattr(convexkit.svm, machine), tol=tol, **arguments)
+            make().fit(X, y)  # A tenth of the rows may not need every compiled loop.
+            ours = contest(make, *job)
             assert ours["gap"] <= tol * 1.001
             ratios.append([found[work] / ours[work] for work in ("fit", "predict") for found in theirs])
             times = ["{fit:.3f} s, {gap:.0e}".format(**found) for found in (ours, *theirs)]

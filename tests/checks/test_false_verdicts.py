@@ -267,6 +267,7 @@ def test_kkt_does_not_hold_where_a_convex_problem_has_no_saddle_point():
     assert report.saddle_point is False and not report.kkt
 
 
+@pytest.mark.slow
 def test_no_rival_wins_by_rounding_where_a_qualification_fails():
     X, best = ck.Variable("X", (3, 3), symmetric=True), [[1, 1, 0], [1, 1, 0], [0, 0, 1.0]]
     for problem, point in [

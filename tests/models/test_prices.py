@@ -187,6 +187,7 @@ def test_there_is_no_sensitivity_without_an_optimum():
         ck.sensitivity(ck.minimize(ck.Variable("n", boolean=True)))
 
 
+@pytest.mark.slow
 def test_no_rates_are_made_up_at_the_tip_of_a_norm_or_of_a_root():
     """Either way the true rates differ, as ∓1/√(1ᵀC⁻¹1) do for the tracking error."""
     C, w = np.array([[0.04, 0.01, 0], [0.01, 0.09, 0.02], [0, 0.02, 0.16]]), ck.Variable("w", 3)

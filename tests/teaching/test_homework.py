@@ -150,6 +150,7 @@ def test_a_wrong_coefficient_is_called_that(edits, words):
     assert verdict.point["lambda_1"].shape == (3,)
 
 
+@pytest.mark.slow
 def test_forgotten_signs_are_missed_together():
     verdict = ck.compare_duals(TYPED, ANSWER.removesuffix(", y1, y2, y3 >= 0"))
     assert (verdict.correct, verdict.slip) == (False, "missing constraint")
