@@ -49,7 +49,7 @@ def _chosen(
         return _convex(problem, solver, settings, start)
     if solver in (None, "scipy"):
         return _local(problem, "scipy", start, STARTS if start is None else 1, settings)
-    if solver == "cvxopt" and convex is None and _is_smooth(problem):
+    if solver == "cvxopt" and convex is None and is_smooth(problem):
         return _local(problem, solver, start, 1, settings)
     raise _unsuited(solver, f"it needs a convex problem, and {why}")
 
@@ -63,7 +63,7 @@ def _convex(
             yield outcome.named(program.layout.unpack, program.unpack_dual)
         if not _squared(problem):
             return
-    smooth = not quadratic and _is_smooth(problem)
+    smooth = not quadratic and is_smooth(problem)
     if solver == "cvxopt" and smooth:
         yield from _local(problem, solver, start, 1, settings)
     try:
@@ -112,7 +112,7 @@ def _fills_in(problem: Problem) -> bool:
     return min(widths @ widths, layout.size**2) > 4 * (widths.sum() + layout.size)
 
 
-def _is_smooth(problem: Problem) -> bool:
+def is_smooth(problem: Problem) -> bool:
     """Whether CVXOPT's smooth solver can take the problem as it stands."""
     constraints = problem.constraints.values()
     return all(node.smooth or node.is_constant for node in walk(*problem.expressions)) and all(

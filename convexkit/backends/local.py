@@ -14,6 +14,7 @@ from convexkit.backends.starts import starts
 from convexkit.problem import Problem
 
 METHODS = {"cvxopt": cvxopt.minimize, "scipy": scipy.minimize}
+LARGEST = 3000  # variables and rows of an optimum that is sharpened, since a Hessian may be dense
 
 
 def answers(
@@ -30,15 +31,32 @@ def answers(
             continue
         if least < np.inf and here.objective >= least - 1e-7 * abs(least):
             continue
-        polished = None
-        with suppress(ArithmeticError):
-            polished = newton(smooth, *found) if np.isfinite(found[1]).all() else None
-        if polished is not None and (there := smooth.at(polished[0])).defined:
+        if (polished := _polished(smooth, *found)) is not None:
+            there = smooth.at(polished[0])
             least = min(least, there.objective)
             yield _answer(smooth, solver, *polished)
             if there.objective <= here.objective + 1e-7 * abs(here.objective):
                 continue
         yield _answer(smooth, solver, *found)
+
+
+def sharpened(problem: Problem, answer: Answer) -> Iterator[Answer]:
+    """Another solver's answer to a smooth problem, after Newton's method has settled its active set."""
+    assert answer.primal is not None and answer.dual is not None
+    smooth = Smooth(problem)
+    x, y = smooth.layout.pack(answer.primal), smooth.all.pack(1, answer.dual)[smooth.entrywise]
+    with np.errstate(all="ignore"):
+        found = _polished(smooth, x, y) if x.size + y.size <= LARGEST else None
+        sharp = None if found is None else _answer(smooth, answer.solver, *found)
+    if sharp is not None:
+        yield sharp
+
+
+def _polished(smooth: Smooth, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    with suppress(ArithmeticError):
+        found = newton(smooth, x, y) if np.isfinite(y).all() else None
+        return found if found is not None and smooth.at(found[0]).defined else None
+    return None
 
 
 def _answer(smooth: Smooth, solver: str, x: np.ndarray, y: np.ndarray) -> Answer:

@@ -87,6 +87,11 @@ def subscripted(x: Expression, key: Any) -> Expression:
     keys = key if isinstance(key, tuple) else (key,)
     if len(keys) > len(x.axes) and x.axes[0] is not None and x.axes[0].nlevels > 1:
         return x.loc[key]
+    if isinstance(key, str) and len(x.axes) == 2 and x.axes[1] is not None and key in x.axes[1]:
+        raise InputError(
+            f"{key!r} is a column of {x.brief()}, where [...] takes a row; write .loc[:, {key!r}] for the "
+            "column, or .loc[...] for a row."
+        )
     if len(keys) > len(x.axes) or any(part is None or part is Ellipsis for part in keys):
         return x.plain[key]
     if sum(np.ndim(part) > 0 and _is_positional(part) for part in keys) == 2:  # NumPy's pairs

@@ -64,15 +64,8 @@ class FirstOrder:
     @cached_property
     def slack(self) -> np.ndarray:
         """−F, with 0 for what is noise."""
-        F, x = self.tape.F, np.abs(self.tape.x)
-        with np.errstate(all="ignore"):
-            size = self.tape.jvp(x + 1e-3 * x.max(initial=0), np.abs)
-            # A solver stops short of a bound that it prices, and puts noise on one that it does not.
-            priced = self._matters(self.given)
-            met = self.rows.equality | priced | (self.rows.inequality & (F > 0))
-            seen = np.inf if self.tape.curved else np.abs(finite(F / size))[1:][met[1:]].max(initial=0)
-            near = np.where(priced, LOOSE, np.clip(1000 * seen, VERTEX, NOISE)) * size
-        return np.where(self.rows.equality | (near >= -F), 0.0, -F)
+        near = noise(self.rows, self.tape, matters(self.tape, self.given))
+        return np.where(self.rows.equality | (near >= -self.tape.F), 0.0, -self.tape.F)
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -88,12 +81,6 @@ class FirstOrder:
         else:
             y[free] = _nonnegative_fit(sp.csr_array(J.T), -slope)
         return y
-
-    def _matters(self, y: np.ndarray) -> np.ndarray:
-        """The rows whose multipliers are more than noise in some variable's stationarity."""
-        forces = self.tape.vjp(np.abs(y), np.abs)
-        share = self.tape.jvp(np.divide(1, forces, out=np.zeros_like(forces), where=forces > 0), np.abs)
-        return np.abs(y) * share > 100 * NOISE
 
     @cached_property
     def kinked(self) -> list[Expression]:
@@ -131,6 +118,8 @@ class FirstOrder:
         """The active rows, their Jacobian with rows and columns of size 1, and each row's scale."""
         if self.rows.semidefinite or self.kinked:
             return None
+        if (matters(self.tape, self.given, 10 * LOOSE) & (self.slack > 0))[1:].any() and self.tape.curved:
+            return None  # a row has both a price and room, and the point is too rough to tell which is true
         active = np.flatnonzero(self.slack[1:] == 0) + 1
         J, scale, _ = _balanced(self.tape.jacobian(active))
         return active, J, scale
@@ -141,7 +130,7 @@ class FirstOrder:
         if self._active is None:
             return None
         active, J, scale = self._active
-        y = np.where(self._matters(self.y), self.y, 0)[active] / scale
+        y = np.where(matters(self.tape, self.y), self.y, 0)[active] / scale
         unit, n = np.median(np.abs(y[y != 0])) if y.any() else 1.0, J.shape[1]
         lower = np.where(self.rows.equality[active], -np.inf, -np.maximum(y, 0) / unit)
         return Polyhedron(sp.csr_array(J.T), np.zeros(n), np.ones(n, bool), lower), scale * unit
@@ -177,7 +166,7 @@ class FirstOrder:
         if (
             binding[1:].sum() > self.rows.layout.size
         ):  # a degenerate vertex, where a row with no price may let go
-            binding &= self.rows.equality | self._matters(self.y)
+            binding &= self.rows.equality | matters(self.tape, self.y)
         # Row i becomes Fᵢ + tᵢ ≤ 0, and an inactive one holds until its slack is used up.
         ends = np.array([np.full_like(self.slack[span], -np.inf), self.slack[span]])
         rows = np.flatnonzero(np.isfinite(self.slack[1:])) + 1
@@ -192,6 +181,22 @@ class FirstOrder:
                 moves.extremes(np.arange(A.shape[1]) >= n, True) * unit / scale[own]
             )
         return np.sort(c.side * ends.reshape(2, *c.function.dims), axis=0) + 0.0
+
+
+def matters(tape: Tape, y: np.ndarray, level: float = 100 * NOISE) -> np.ndarray:
+    """The rows whose multipliers are more than noise in some variable's stationarity."""
+    forces = tape.vjp(np.abs(y), np.abs)
+    share = tape.jvp(np.divide(1, forces, out=np.zeros_like(forces), where=forces > 0), np.abs)
+    return np.abs(y) * share > level
+
+
+@np.errstate(all="ignore")
+def noise(rows: Rows, tape: Tape, priced: np.ndarray) -> np.ndarray:
+    """The slack that counts as none. A solver stops short of a row that it prices, and blurs the others."""
+    F, x = tape.F, np.abs(tape.x)
+    size, met = tape.jvp(x + 1e-3 * x.max(initial=0), np.abs), rows.equality | priced | (F > 0)
+    seen = np.inf if tape.curved else np.abs(finite(F / size))[1:][met[1:]].max(initial=0)
+    return np.where(priced, LOOSE, np.clip(1000 * seen, VERTEX, NOISE)) * size
 
 
 def _turns(node: Expression, tape: Tape, moved: Tape) -> bool:

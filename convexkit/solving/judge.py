@@ -45,11 +45,15 @@ class Judge:
         """Whether the best point is all but feasible, and yet no feasible point was found near it."""
         return self.best.report is not None and self.best.report.kkt.primal_feasibility.holds is None
 
+    @property
+    def roughness(self) -> float:
+        return math.inf if self.best.report is None else _roughness(self.best.report)
+
     def _is_sharp(self) -> bool:
         """Whether the best answer is settled, with KKT residuals and a gap near what was asked."""
         if not self.settled or self.best.report is None or self.best.report.has_multipliers is False:
             return self.settled
-        return _roughness(self.best.report) <= max(100 * self.settings.tol, 1e-11)
+        return self.roughness <= max(100 * self.settings.tol, 1e-11)
 
     def consider(self, answer: Answer, diagnose: bool = False) -> None:
         """With `diagnose`, the report on an answer that fails also looks for the cause."""

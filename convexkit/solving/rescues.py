@@ -5,8 +5,9 @@ from itertools import islice, takewhile
 
 import numpy as np
 
+from convexkit.analysis.program import is_program
 from convexkit.backends.answer import Answer
-from convexkit.backends.answers import answers
+from convexkit.backends.answers import answers, is_smooth
 from convexkit.backends.settings import Settings
 from convexkit.expressions import Variable, walk
 from convexkit.problem import Problem, minimize
@@ -56,6 +57,15 @@ def runaway(judge: Judge) -> Iterator[Answer]:
             near = {name: np.where(ray[name] == 0, value, 0.0)[()] for name, value in best.primal.items()}
             for primal in (near, judge.feasible):
                 yield Answer(str(best.solver), primal, None, ray)
+
+
+def sharpened(judge: Judge) -> Iterator[Answer]:
+    """An interior point within tol of the optimum may be √tol off in x, and wrong about what binds."""
+    problem, best = judge.problem, judge.best
+    if best.report and judge.roughness > 1e-12 and is_smooth(problem) and not is_program(problem):
+        from convexkit.backends import local
+
+        yield from local.sharpened(problem, Answer(str(best.solver), best.primal, best.dual))
 
 
 def rounded(judge: Judge) -> Iterator[Answer]:

@@ -55,6 +55,9 @@ def _seek(judge: Judge, solver: Any, start: Named | None) -> None:
     convex = convexity(problem)[0]
     if convex or judge.best.status != "local":
         _ask_back_ends(judge, solver, start)
+    if convex and deadline.left():
+        for answer in rescues.sharpened(judge):
+            judge.consider(answer)
     if start is not None and not judge.settled and judge.best.status != "local":
         judge.consider(Answer("start", _plain(start)))
     if judge.settled and judge.undershoots and not is_program(problem):

@@ -10,6 +10,7 @@ from convexkit import deadline
 from convexkit.analysis.rows import Rows, Term
 from convexkit.checks.judging.conditions import row_name
 from convexkit.checks.judging.evaluation import Evaluation
+from convexkit.checks.judging.thresholds import SHARP
 from convexkit.derivation.casework import Case
 from convexkit.derivation.casework.products import approximate
 from convexkit.derivation.casework.system import entry_names
@@ -19,7 +20,7 @@ from convexkit.expressions.notation import symbol
 from convexkit.problem import Problem
 from convexkit.results import Solution
 from convexkit.results.sheet import number
-from convexkit.solving.first_order import UNDECIDED, FirstOrder
+from convexkit.solving.first_order import UNDECIDED, FirstOrder, matters, noise
 from convexkit.solving.tables import SECONDS
 from convexkit.teaching.blocks import Block, Paragraph, Table, listed
 
@@ -40,13 +41,14 @@ class Prices:
         with np.errstate(all="ignore"):
             tape = Evaluation(L, L.layout.pack(solution.primal))
             self.values, slopes = tape.F, tape.jvp(np.ones(tape.x.size), np.abs)
-            # f counts as 0 beside its own terms, or beside what the noise in x does to it.
-            self.noise = NOISE * tape.sizes + 1e-9 * slopes * np.abs(tape.x).max(initial=0)
-        forces = np.abs(self.multipliers) * np.maximum(slopes, tape.sizes)
-        self.priced = ~L.hidden & (forces > NOISE * forces.max())
-        self.noise += NOISE * slopes * self.priced  # x itself may be all noise around 0
-        self.priced &= ~(L.inequality & (self.values < -self.noise) & (forces < 1e-3 * forces.max()))
+            self.priced = ~L.hidden & matters(tape, self.multipliers, NOISE)
+            # f counts as 0 beside rounding and the noise in x, which itself may be all noise around 0.
+            self.noise = noise(L, tape, self.priced) + SHARP * tape.sizes + NOISE * slopes * self.priced
+            self.priced &= ~(
+                L.inequality & (self.values < -self.noise) & ~matters(tape, self.multipliers, 1e-3)
+            )
         self.priced[0] = False
+        self.feasible = solution.report is not None and bool(solution.report.kkt.primal_feasibility)
 
     def activity(self) -> Iterator[Block]:
         yield Paragraph(
@@ -108,14 +110,14 @@ class Prices:
 
     def _state(self, term: Term) -> str:
         span = self.L.span[term]
-        f, noise = self.values[span], self.noise[span]
+        f, slight = self.values[span], self.noise[span]
         if term.cone is SEMIDEFINITE:
-            f, noise = np.linalg.eigvalsh(self.L.part(self.values, term)), noise.max()
-        if (violated := ~((np.abs(f) if term.cone is ZERO else f) <= noise)).any():
+            f, slight = np.linalg.eigvalsh(self.L.part(self.values, term)), slight.max()
+        if (violated := ~((np.abs(f) if term.cone is ZERO else f) <= slight)).any() and not self.feasible:
             return f"violated by {number(np.abs(f[violated]).max(), 3)}"
         if term.cone is ZERO:
             return "an equality, always active"
-        active = np.flatnonzero(f >= -noise)
+        active = np.flatnonzero(f >= -slight)
         if np.all(f == -np.inf):
             return "no bound"
         if not active.size:

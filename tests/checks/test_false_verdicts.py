@@ -328,3 +328,10 @@ def test_a_band_that_only_a_cubic_in_raw_dates_meets_is_not_infeasible():
     ray[[0, 3, 8, 11]] = 1 / 264, -1 / 120, 1 / 120, -1 / 264  # a third difference, to which quadratics are 0
     problem = ck.minimize(0, {"a": miss <= 1, "b": miss >= -1})
     assert not check_infeasible(problem, {"a": np.maximum(ray, 0), "b": np.maximum(-ray, 0)})
+
+
+@pytest.mark.parametrize(("M", "demand"), [(1e7, 1), (1e9, 100)])
+def test_nothing_ships_from_a_closed_site(M, demand):
+    rows = [ck.sum(u) >= demand, u >= 0, u <= M * v, v >= 0, v <= 1]
+    plan = ck.minimize([50, 90] @ u + [100, 200] @ v, rows)
+    assert ck.check(plan, {"u": [demand, 0], "v": [0, 0]}).optimal is False

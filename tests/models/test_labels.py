@@ -138,6 +138,7 @@ def test_bound_data_that_goes_by_position_warns():
         (lambda x: ck.Variable("y", bounds=1), "pair"),
         (lambda x: ck.Variable("y", bounds=(0, [1, 2])), "fits its shape"),
         (lambda x: ck.Variable("y", index=[1, 2, 3])[1], "both a label and a position"),
+        (lambda x: ck.Variable("y", index=MARKETS, columns=MARKETS)["topeka"], "is a column"),
         (lambda x: ck.minimize((y := ck.Variable("y", bounds=(0, 1))), {"y_lb": y >= 1}), "taken"),
     ],
 )

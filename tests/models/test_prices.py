@@ -207,3 +207,15 @@ def test_a_little_spare_capacity_in_a_large_plant_keeps_its_price(capacity, spar
     )
     assert rates.unique_multipliers and rates.left["demand"] == rates.right["demand"] == 10
     assert rates.range["demand"][1] == pytest.approx(spare)
+
+
+@pytest.mark.parametrize(
+    ("cap", "slack", "rate"), [(999_900, 0, 1 / 999_900 - 1 / 1_000_100), (1_000_100, 100, 0)]
+)
+def test_a_cap_next_to_the_free_optimum_binds_or_does_not(cap, slack, rate):
+    z = ck.Variable("z", 2, nonneg=True)
+    row = ck.solve(ck.maximize(ck.sum(ck.log(z)), {"budget": ck.sum(z) <= 2e6, "cap": z[0] <= cap})).table(
+        "cap"
+    )
+    assert row["slack"].item() == pytest.approx(slack, abs=1e-3)
+    assert row["sensitivity"].item() == pytest.approx(rate, rel=1e-6, abs=0)

@@ -284,3 +284,10 @@ def test_work_is_bounded():
 def test_solve_too_takes_a_bound_exponent_as_its_number(a):
     solution = ck.solve(ck.parse("max x^a y^(1-a) s.t. 2x + 5y <= 100, x, y > 0 given 0 < a < 1").bind(a=a))
     assert solution.status == "optimal" and solution.primal["x"] == pytest.approx(50 * a, rel=1e-4)
+
+
+def test_a_candidate_is_optimal_where_its_rivals_do_not_exist():
+    """The point of y² = 4x nearest to (a, 0) is the vertex until a passes the centre of curvature, 2."""
+    optima = ck.kkt(ck.parse("min (x-a)^2 + y^2 s.t. y^2 = 4x given a")).cases().optima
+    a = sympy.Symbol("a")
+    assert {(case.primal["x"], case.when) for case in optima} == {(0, a <= 2), (a - 2, a > 2)}

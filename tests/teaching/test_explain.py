@@ -263,3 +263,14 @@ def test_where_there_are_no_multipliers_every_verb_says_so(text, point):
     assert not cases.kept and [case.primal for case in cases.irregular] == [point]
     assert "need have no multipliers" in section(story, "The solution") and "worth" not in str(story)
     assert story.solution.sensitivity is None and story.proved
+
+
+def test_a_heavy_penalty_hides_no_other_price():
+    story = ck.explain(ck.parse("min 2x + 3y + 1000000000z s.t. x + y + z >= 100, x <= 60, x, y, z >= 0"))
+    assert "multiplier is 0" not in section(story, "Which constraints")
+    assert "λ₁ 3 +3 λ₂ 1 −1" in section(story, "What each")
+
+
+def test_room_to_spare_beside_unix_times_is_room():
+    story = ck.explain(ck.parse("min b s.t. a >= 1700000000, b >= a + 300, b <= 1700000900"))
+    assert "inactive, with 600 to spare" in section(story, "Which constraints")

@@ -32,6 +32,9 @@ NOISE = 1e-2
 # variable hides no error in another.
 COST_SPREAD = 100.0
 
+# Likewise a row's unit, so that the M of x ≤ Mz does not make all of x a slight violation.
+SPREAD = 1e4
+
 # The terms of ∇L count only up to this many times the objective's own. Beyond it they are large because the
 # multipliers are, and multipliers that pass only by growing are none.
 GROWTH = 1e3

@@ -9,7 +9,15 @@ import numpy as np
 
 from convexkit.atoms import InMetric
 from convexkit.checks.judging.evaluation import Evaluation
-from convexkit.checks.judging.thresholds import BINDING, CANCELLING, COST_SPREAD, LARGEST_UNIT, largest, ratio
+from convexkit.checks.judging.thresholds import (
+    BINDING,
+    CANCELLING,
+    COST_SPREAD,
+    LARGEST_UNIT,
+    SPREAD,
+    largest,
+    ratio,
+)
 from convexkit.expressions import Atom, Expression, Variable
 from convexkit.expressions.compensated import finite
 from convexkit.expressions.derivatives import Values
@@ -120,8 +128,12 @@ class Units:
         return tol * min(self.objective, 1.0)
 
     def rows(self, unit: np.ndarray) -> np.ndarray:
-        """For each row, the mean size of a term whose variable is one unit."""
-        return finite(ratio(self.at.jvp(unit, np.abs), self._lengths))
+        """For each row, the mean size of a term whose variable is one unit.
+
+        A big M counts only so far beyond the others: their harmonic mean is near the least of them.
+        """
+        least = ratio(self._lengths, self.at.jvp(finite(1 / unit), reciprocal))
+        return finite(np.minimum(ratio(self.at.jvp(unit, np.abs), self._lengths), SPREAD * least))
 
     @cached_property
     def _lengths(self) -> np.ndarray:

@@ -25,7 +25,7 @@ from convexkit.derivation.casework.system import System, system_of
 from convexkit.derivation.casework.worksheet import CONVEX, EXISTS, NONE, Case, Cases, named
 from convexkit.derivation.casework.writing import shown
 from convexkit.expressions.calculus import Budget
-from convexkit.expressions.signs import NEGATIVE, POSITIVE, ZERO
+from convexkit.expressions.signs import ANY, NEGATIVE, POSITIVE, ZERO
 from convexkit.problem import Problem
 
 WHOLE = 4_000_000  # function calls for all the cases
@@ -105,7 +105,7 @@ def _by_existence(system: System, candidates: Sequence[Candidate]) -> tuple[list
     for p in _unbeaten(system, attained):
         if p.case.kind not in (own, None) and not p.facts.beyond(system.given):
             return [], f"{NONE}, as the best candidate is not a local {own}"
-    tops = [p for p in _unbeaten(system, candidates) if p.attained]
+    tops = [top for p in attained if (top := _where_unbeaten(system, p, candidates))]
     if tops and all(is_evident(system, p.facts, p.case.value) for p in tops):
         return tops, _EVIDENT
     if tops and all(is_bounded(system, p.facts, None) for p in tops):
@@ -145,18 +145,29 @@ def _sides(system: System, p: Candidate) -> list[Candidate]:
 
 def _unbeaten(system: System, candidates: Sequence[Candidate]) -> list[Candidate]:
     """Those that are shown, under their own conditions, to be as good as any other."""
+    return [p for p in candidates if not any(_may_lose(system, p, rival) for rival in candidates)]
 
-    def may_lose(p: Candidate, rival: Candidate) -> bool:
-        lead = system.direction * (p.case.value - rival.case.value)
-        if not lead.free_symbols and p.facts.sign(lead) != POSITIVE:
-            return False
-        both = p.facts.given_all(rival.facts.beyond(system.given))
-        beaten = both and both.given(lead, POSITIVE)
-        return beaten is not None and (
-            not (new := beaten.beyond(system.given)) or possible(new, system.given)
-        )
 
-    return [p for p in candidates if not any(may_lose(p, rival) for rival in candidates if rival is not p)]
+def _where_unbeaten(system: System, p: Candidate, candidates: Sequence[Candidate]) -> Candidate | None:
+    """p, for the parameters at which no rival that may beat it is a candidate, if one condition says so."""
+    for rival in candidates:
+        if _may_lose(system, p, rival):
+            if len(conditions := rival.facts.beyond(p.facts)) != 1:
+                return None
+            facts = p.facts.given(conditions[0][0], ANY - conditions[0][1])
+            if not (facts and possible(facts.beyond(system.given), system.given)):
+                return None
+            p = Candidate(replace(p.case), facts)
+    return p
+
+
+def _may_lose(system: System, p: Candidate, rival: Candidate) -> bool:
+    lead = system.direction * (p.case.value - rival.case.value)
+    if rival is p or (not lead.free_symbols and p.facts.sign(lead) != POSITIVE):
+        return False
+    both = p.facts.given_all(rival.facts.beyond(system.given))
+    beaten = both and both.given(lead, POSITIVE)
+    return beaten is not None and (not (new := beaten.beyond(system.given)) or possible(new, system.given))
 
 
 def _best(system: System, kept: Sequence[Candidate]) -> Candidate | None:
