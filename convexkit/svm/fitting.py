@@ -53,7 +53,7 @@ class Fitting:
 
     def solve(self, programs: Programs, start: np.ndarray | None = None, check: Check | None = None) -> Found:
         found = solve_all(self.gram, programs, start, self.settings, check)
-        if not np.isfinite(found.beta @ found.decision):
+        if not np.isfinite(np.einsum("i,i", found.beta, found.decision)):
             raise InputError("The objective overflows on these rows; scale the data or lower C.")
         return found
 

@@ -4,6 +4,7 @@ A descent steers by float32 products on the entries that are still in doubt. The
 float64 on every entry. A descent that disappoints hands over to the next stage, which is slower and surer.
 """
 
+from contextlib import nullcontext
 from dataclasses import replace
 from math import inf, sqrt
 from typing import Any, NamedTuple
@@ -45,8 +46,10 @@ def solve(gram: Gram, program: Program, start: np.ndarray | None, settings: Sett
     if not len(kept):
         return Fit(np.zeros(n), levels, np.zeros(n), program.constant, program.constant, 0)
     point = Iterate(gram, copies.program, settings.threads)
-    point.start_from(None if start is None else copies.merged(start))
-    fit = Search(point, settings, gram).run()
+    # After one long dot product, BLAS's threads would spin for a tenth of a second on the cores of ours.
+    with one_blas_thread() if gram.features is None and gram.thread_safe else nullcontext():
+        point.start_from(None if start is None else copies.merged(start))
+        fit = Search(point, settings, gram).run()
 
     decision = np.empty(n)
     decision[kept] = fit.decision
