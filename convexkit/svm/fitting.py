@@ -18,6 +18,7 @@ from convexkit.errors import InputError
 from convexkit.kernels import compiling
 from convexkit.kernels.gram import Gram, Table, count, take
 from convexkit.kernels.matrix import require_symmetric, semidefinite
+from convexkit.kernels.threads import one_blas_thread
 from convexkit.svm import arguments
 
 FEW_ROWS = 500  # threads cost these more than they save
@@ -94,10 +95,12 @@ class Fitting:
 
     def _looks_convex(self) -> bool:
         kernel, convex = self.kernel, self.kernel.psd
-        if kernel.name == "precomputed":
-            require_symmetric(self.X)
         if kernel.given:
-            convex = semidefinite(self.gram, np.arange(0, self.n, (self.n - 1) // SAMPLED_ROWS + 1))
+            gram = self.gram
+            with one_blas_thread():  # or its threads would spin beside the solver's
+                if kernel.name == "precomputed":
+                    require_symmetric(self.X)
+                convex = semidefinite(gram, np.arange(0, self.n, (self.n - 1) // SAMPLED_ROWS + 1))
         if not convex:
             fault = (
                 f"{'The sigmoid' if kernel.name == 'sigmoid' else 'This'} kernel is not positive semidefinite"

@@ -128,7 +128,7 @@ class Search:
     def by_smo(self, stage: Stage, goal: float) -> None:
         from convexkit.backends.svm import smo  # loads Numba
 
-        point, size, crawled = self.point, min(stage.size, self.room(4)) - 1, 0
+        point, size, crawled, evaluated = self.point, min(stage.size, self.room(4)) - 1, 0, 0
         active, working = point.every.copy(), point.every[:0]
         ends, loose = np.zeros((len(point.program.totals), 3)), point.program.loose
         for turn in range(50 + 8 * len(active) // size):
@@ -139,7 +139,7 @@ class Search:
             if not violation > 0 or self.spent() or (turn and self.within(goal, gap, violation)):
                 return
             self.report(point.dual + gap, point.dual)
-            if count <= size or self.worth_one_block(count, free):
+            if count <= size or self.worth_one_block(count, free, evaluated):
                 working, reduction = active, min(0.1, max(goal * abs(point.dual) / (2 * gap + 1e-300), 1e-6))
             else:
                 working, reduction = smo.select(point.state, active, working, size, ends, 2 * violation), 0.1
@@ -151,6 +151,7 @@ class Search:
                 K, unit, point.state, working, loose, ends, reduction * violation, limit
             )
             point.move(working, new, active, stage.rough)
+            evaluated = evaluated + len(working) * count if 2 * free >= count else 0
             point.dual, self.steps = point.dual + gain, self.steps + steps
             crawled += steps if steps == limit else 0
             if crawled >= patience:
@@ -205,9 +206,10 @@ class Search:
         threads = self.settings.threads
         return threadpool_limits(threads, "blas") if threads > 1 and size > 1000 else one_blas_thread()
 
-    def worth_one_block(self, active: int, free: int) -> bool:
-        """Small blocks evaluate the free entries' kernel over and over, which tells if that is dear."""
-        return 2 * free >= active and active < self.room(4) and self.point.gram.cost > 64
+    def worth_one_block(self, active: int, free: int, evaluated: int) -> bool:
+        """Small blocks evaluate the free entries' kernel over and over, which tells if it is dear, or in the end."""
+        fits = 4 * active**2 < self.settings.megabytes * 2**20
+        return 2 * free >= active and fits and (self.point.gram.cost > 64 or evaluated > 4 * active**2)
 
     def within(self, goal: float, gap: float, violation: float) -> bool:
         """Whether the gap looks small enough. If β can grow, scaling leaves a gap near the violation."""

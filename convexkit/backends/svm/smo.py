@@ -49,7 +49,8 @@ def survey(
             gap += step * (excess - ridge * step / 2)
         else:
             gap += excess * step if excess != 0 else 0.0
-        spare = (violation - (high - low)) / 2  # a group that is ahead keeps as wide a window as the other
+        # Each group's window is a little wider than the worst violation, which spares most second descents.
+        spare = (1.2 * violation - (high - low)) / 2
         active[np.uintp(kept)] = k
         kept += ((beta < hi) & (r >= low - spare)) | ((beta > lo) & (r <= high + spare)) | (not shrink)
     return kept, free, violation, gap
