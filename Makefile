@@ -9,14 +9,14 @@ demo: .venv/runtime
 	$(BIN)/convexkit demo
 
 test: .venv/dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 quick: .venv/dev
 	$(BIN)/pytest -n auto -m "not slow"
 
 # Old libraries use what their own, newest dependencies have since deprecated.
 test-lowest: .venv-lowest/dev
-	.venv-lowest/bin/pytest -n auto -W ignore::DeprecationWarning
+	.venv-lowest/bin/pytest -n auto --dist worksteal -W ignore::DeprecationWarning
 
 lint: .venv/dev
 	$(BIN)/ruff check .

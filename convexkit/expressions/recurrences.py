@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import scipy.sparse.linalg as spla
 
 from convexkit.expressions.arithmetic import Add, Multiply, operands, rebuilt
@@ -67,7 +68,9 @@ def completed(point: Mapping[str, Any], rule: Constraint) -> np.ndarray:
     layout, state = Layout(variables), next(v for v in variables if v.name == STATE)
     values = values_at([rule.function], {**point, STATE: np.zeros(state.dims)})
     J = layout.jacobians([rule.function], values)[rule.function][:, layout.places[state]]
-    return spla.spsolve_triangular(J.tocsr(), -values[rule.function])
+    J = J.tocsr()
+    J.indices, J.indptr = sp.safely_cast_index_arrays(J)  # SuperLU takes 32 bits
+    return spla.spsolve_triangular(J, -values[rule.function])
 
 
 def _is_long_total(node: Expression) -> bool:

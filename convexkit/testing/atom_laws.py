@@ -14,6 +14,7 @@ from convexkit.expressions.derivatives import values_at
 from convexkit.expressions.notation import symbol
 from convexkit.expressions.values import sign_of
 from convexkit.problem import minimize
+from convexkit.quiet import ignoring
 from convexkit.results import Point
 from convexkit.testing.conjugate_laws import fenchel_young, supremum
 from convexkit.testing.laws import (
@@ -131,7 +132,8 @@ def conic_form(specimen: Specimen) -> None:
         weights = curvature * specimen.weights()
         problem = minimize(Sum(weights * specimen.atom), [v == x[v.name] for v in specimen.variables])
         try:
-            found = problem.to_cvxpy().solve("CLARABEL") / weights.sum()
+            with ignoring(".*CPP backend"):  # CVXPY 1.9's remark on its own speed
+                found = problem.to_cvxpy().solve("CLARABEL") / weights.sum()
         except NoConicForm:
             raise Inapplicable("it has no form in CVXPY") from None
         if not close(found, expected := np.sum(weights * specimen.value(x)) / weights.sum(), SOLVED):

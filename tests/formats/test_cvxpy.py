@@ -48,12 +48,16 @@ cp.sum(X, axis=()); cp.cumsum(t, axis=None); cp.cumsum(X, axis=None); cp.cummax(
 cp.sum_largest(X, 2.5); cp.sum_smallest(X, 2, axis=1); cp.cvar(x, 0.5); cp.dotsort(X, [2, -1, 2])
 cp.dotsort(x, p); cp.dotsort(x, 3); cp.lambda_max(S); cp.lambda_sum_smallest(S, 2); cp.tr_inv(S); cp.xexp(x)
 cp.pnorm(x, -2); cp.harmonic_mean(x); cp.inv_prod(x); cp.geo_mean(x, [1, 0, 2]); cp.geo_mean(t)
-cp.geo_mean(cp.abs(X), [1, 2, 3, 4, 5, 6]); cp.geo_mean(cp.abs(X), [0.3, 0.7], approx=False, axis=0)
 T[1]; T[:, 0, ::2]; cp.transpose(T, (2, 0, 1)); cp.reshape(T, (6, 3), order="F"); T + x; cp.exp(T); -T / t
 cp.multiply(T, X[:, None, :]); cp.maximum(T, S); cp.sum(T); cp.sum(T, axis=1); cp.sum(T, axis=(0, 2))
 cp.max(T, axis=2, keepdims=True); cp.cumsum(T, axis=1); cp.cummax(T, axis=0); cp.stack([S, S], axis=1)
 cp.concatenate([T, T], axis=2); T @ W; A @ T; cp.trace(T); cp.lambda_max(T + cp.swapaxes(T, 1, 2))
-cp.sum_squares(T); cp.norm1(T); cp.geo_mean(cp.abs(T), axis=1); cp.einsum("ijk,ij->k", T, X.value)
+cp.sum_squares(T); cp.norm1(T); cp.einsum("ijk,ij->k", T, X.value)
+"""
+if not cp.__version__.startswith("1.9."):  # which cannot state these
+    EXPRESSIONS += """
+cp.geo_mean(cp.abs(X), [1, 2, 3, 4, 5, 6]); cp.geo_mean(cp.abs(X), [0.3, 0.7], approx=False, axis=0)
+cp.geo_mean(cp.abs(T), axis=1)
 """
 
 

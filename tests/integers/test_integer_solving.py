@@ -110,7 +110,8 @@ def test_what_is_not_taken_is_refused_by_name(work, words):
 
 
 def test_to_and_from_cvxpy():
-    u, v = cp.Variable(2, integer=True), cp.Variable(3, boolean=[(0,), (2,)])
+    ends = [(0, 2)] if cp.__version__.startswith("1.9.") else [(0,), (2,)]  # by axis, or later by entry
+    u, v = cp.Variable(2, integer=True), cp.Variable(3, boolean=ends)
     source = cp.Problem(cp.Maximize(cp.sum(u) + cp.sum(v)), [u <= 2.5, v <= 1.5, u[0] + 2 * v[0] <= 3.5])
     source.solve("HIGHS")
     assert ck.solve(source).value == approx(source.value) and ck.check(source)

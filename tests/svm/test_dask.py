@@ -82,6 +82,7 @@ class TestOnWorkers:
         svc = linear().fit(cut(X, 750), y, progress=kill)
         assert svc.n_iter_[0] > 8
         assert_same(svc, linear().fit(X, y))
+        client.wait_for_workers(2, timeout=120)  # A cluster may never close while it restarts one.
         assert min(before) not in client.run(os.getpid).values()
 
     @pytest.mark.slow

@@ -207,7 +207,7 @@ class Search:
         return threadpool_limits(threads, "blas") if threads > 1 and size > 1000 else one_blas_thread()
 
     def worth_one_block(self, active: int, free: int, evaluated: int) -> bool:
-        """Small blocks evaluate the free entries' kernel over and over, which tells if it is dear, or in the end."""
+        """Small blocks evaluate the free entries' kernel over and over. That tells at once if it is dear."""
         fits = 4 * active**2 < self.settings.megabytes * 2**20
         return 2 * free >= active and fits and (self.point.gram.cost > 64 or evaluated > 4 * active**2)
 
