@@ -47,7 +47,9 @@ class TestOnWorkers:
     @pytest.fixture(scope="class")
     @classmethod
     def client(cls):
-        options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+        # Any free port, since two of these clusters may run at once.
+        scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+        options = {"host": "127.0.0.1", "scheduler_kwargs": scheduler, "silence_logs": 50}
         with (
             LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
             Client(cluster, set_as_default=False) as client,
@@ -56,7 +58,7 @@ class TestOnWorkers:
 
     @pytest.fixture(autouse=True)
     def current(self, client):
-        with client.as_current(), dask.config.set(scheduler=client):
+        with client.as_current(), dask.config.set(scheduler="distributed"):  # a name, for a restart to pickle
             yield
 
     @pytest.mark.slow
@@ -82,7 +84,7 @@ class TestOnWorkers:
         svc = linear().fit(cut(X, 750), y, progress=kill)
         assert svc.n_iter_[0] > 8
         assert_same(svc, linear().fit(X, y))
-        client.wait_for_workers(2, timeout=120)  # A cluster may never close while it restarts one.
+        client.wait_for_workers(2, timeout=60)  # A cluster may never close while it restarts one.
         assert min(before) not in client.run(os.getpid).values()
 
     @pytest.mark.slow
