@@ -45,6 +45,7 @@ def sharpened(problem: Problem, answer: Answer) -> Iterator[Answer]:
     assert answer.primal is not None and answer.dual is not None
     smooth = Smooth(problem)
     x, y = smooth.layout.pack(answer.primal), smooth.all.pack(1, answer.dual)[smooth.entrywise]
+    y = np.pad(y, (0, smooth.equality.size - y.size))  # the eigenvalues in a domain, as log_det's
     with np.errstate(all="ignore"):
         found = _polished(smooth, x, y) if x.size + y.size <= LARGEST else None
         sharp = None if found is None else _answer(smooth, answer.solver, *found)

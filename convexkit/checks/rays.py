@@ -35,7 +35,8 @@ def check_infeasible(problem: Problem, dual: Point, tol: float = 1e-6) -> Witnes
             False,
             f"the multiplier {row_name(L, int(np.argmax(np.abs(wrong * effect))))[0]} has the wrong sign",
         )
-    units.adrift = Units(closest(at, y - wrong != 0, units)).adrift  # only there can terms be seen to cancel
+    if units.free.size:  # only where the rows all but hold can their terms be seen to cancel
+        units.adrift = Units(closest(at, y - wrong != 0, units)).adrift
     found = next(filter(is_farkas, combinations(at, y - wrong, units)), None)
     if found is None or found.y is None:
         return Witness(False, "this combination of the constraints was not shown to stay above 0")

@@ -93,14 +93,16 @@ def test_an_undeclared_sign_is_not_assumed():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(5, 30))
+# Past 30: duals whose optimum is at the tip of z²/t, and duals with a log_det.
+@pytest.mark.parametrize("seed", [*range(5, 30), 80, 202, 390, 488, 32, 206])
 def test_random_problems_against_cvxpy(seed):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="cvxpy|generator")  # its remarks on its own conversions
         expected = generator.optimum(seed)
     dual = ck.dual(generator.ours(seed))
     assert dual.closed_form
-    assert ck.solve(dual).value == pytest.approx(expected, rel=1e-5, abs=1e-6)
+    found = ck.solve(dual)
+    assert (found.status, found.value) == ("optimal", pytest.approx(expected, rel=1e-5, abs=1e-6))
 
 
 def test_a_sign_is_judged_in_its_own_units():

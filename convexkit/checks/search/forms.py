@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from convexkit.analysis.curvature import convexity
+from convexkit.analysis.program import is_program
 from convexkit.analysis.recognition import recognise
 from convexkit.analysis.rows import Rows, Term
 from convexkit.atoms import Exp, InMetric, Log, LogDet
@@ -23,6 +24,7 @@ from convexkit.backends.settings import Settings
 from convexkit.checks.judging.evaluation import Evaluation
 from convexkit.checks.judging.thresholds import EPSILON
 from convexkit.checks.judging.units import Units
+from convexkit.checks.search.points import off_the_edge
 from convexkit.expressions import Add, Atom, Constant, Constraint, Expression, Gram, Reshape, Variable, walk
 from convexkit.expressions.compensated import Double, finite, product
 from convexkit.expressions.cones import ORTHANT
@@ -39,9 +41,29 @@ def candidates(
     problem: Problem, solver: str | None = None, settings: Settings | None = None, start: Named | None = None
 ) -> Iterator[Answer]:
     """Unchecked answers, the likeliest first. Each is worked out only when it is asked for."""
+    found = _in_each_form(problem, solver, settings or Settings(), start)
+    return found if is_program(problem) else (_in_domain(problem, answer) for answer in found)
+
+
+def _in_domain(problem: Problem, answer: Answer) -> Answer:
+    if answer.primal is None or answer.ray is not None or not (L := Rows.of(problem)).hidden.any():
+        return answer
+    with np.errstate(all="ignore"):
+        if (
+            not np.isfinite(x := L.layout.pack(answer.primal)).all()
+            or (at := Evaluation(L, x)).undefined is None
+        ):
+            return answer
+        inside = off_the_edge(at, finite(L.pack(problem.direction, answer.dual or {})))
+    return answer._replace(primal=L.layout.unpack(inside.x))
+
+
+def _in_each_form(
+    problem: Problem, solver: str | None, settings: Settings, start: Named | None
+) -> Iterator[Answer]:
     from convexkit.backends.answers import answers
 
-    settings, last = settings or Settings(), None
+    last = None
     written = answers(problem, solver, settings, start)
     for answer in islice(written, 2):
         yield (last := answer)

@@ -117,6 +117,16 @@ def into_domain(at: Evaluation, units: Units, tol: float) -> Evaluation:
     return next((inside for inside in near if inside.undefined is None), at)
 
 
+def off_the_edge(at: Evaluation, y: np.ndarray) -> Evaluation:
+    """The point just inside the domains at which L is least: z²/t is ∞ at a solver's z = 1e-11 and t = 0."""
+    L, units = at.L, Units(at).modest
+    edges, reach = L.hidden & L.inequality & ~L.curved, at.jvp(units.moves(at), np.abs)
+    margins = (depth * reach for depth in np.logspace(-13, -7, 7))
+    moved = (closest(at, edges & (at.F + margin > 0), units, margin) for margin in margins)
+    inside = (point for point in moved if outside(point) is None)
+    return min(inside, key=lambda point: point.lagrangian(Double.of(y)), default=at)
+
+
 def obstacles(at: Evaluation, units: Units) -> Iterator[np.ndarray]:
     """Weights on the affine rows that may show that no feasible point is near."""
     L, system = at.L, Constraints(at, units)
@@ -161,13 +171,13 @@ def _margins(at: Evaluation) -> np.ndarray:
     return margin
 
 
-def closest(at: Evaluation, rows: np.ndarray, units: Units) -> Evaluation:
-    """The point that comes closest to meeting these affine rows, in the sense of least squares."""
+def closest(at: Evaluation, rows: np.ndarray, units: Units, margin: np.ndarray | float = 0.0) -> Evaluation:
+    """The point that comes closest to F + margin = 0 in these affine rows, in the sense of least squares."""
     chosen = np.flatnonzero(rows & ~(at.L.curved | at.L.bent) & np.isfinite(at.F))
-    if chosen.size and units.free.size and not at.metrics:
+    if chosen.size and not at.metrics:
         with suppress(TooLarge):
             A, lengths = scaled(at.jacobian(chosen), units.variables)
-            return at.at(at.x + finite(units.variables * least_squares(A)(at.F[chosen] / lengths)))
+            return at.at(at.x + finite(units.variables * least_squares(A)((at.F + margin)[chosen] / lengths)))
     return at
 
 

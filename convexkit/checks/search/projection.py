@@ -179,7 +179,7 @@ class _Step:
         c, d = c[self.rows] / self.lengths, np.zeros(self.free.size)
         d[self.fixed] = -c[self.bound] / self.slopes
         d[self.free] = self.solve(((c + self.A @ d) / self.norms)[self.kept])
-        return self._into_cones(F, d) if self.coned else d
+        return self._into_cones(F, d) if self.coned and np.isfinite(d).all() else d
 
     def _into_cones(self, F: np.ndarray, d: np.ndarray) -> np.ndarray:
         """Alternate between the active rows and the matrices that are definite by δ (Douglas–Rachford)."""
