@@ -60,7 +60,8 @@ def _seek(judge: Judge, solver: Any, start: Named | None) -> None:
             judge.consider(answer)
     if start is not None and not judge.settled and judge.best.status != "local":
         judge.consider(Answer("start", _plain(start)))
-    if judge.settled and judge.undershoots and not is_program(problem):
+    improvable = judge.undershoots or judge.tol < judge.roughness < math.inf
+    if judge.settled and improvable and not is_program(problem):
         for answer in rescues.rounded(judge):
             judge.consider(answer)
     elif convex or judge.best.status != "local":
