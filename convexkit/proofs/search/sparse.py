@@ -29,11 +29,15 @@ class Sparse:
         return Sparse(self.shape, self.row, self.column, -self.value)
 
     def __matmul__(self, x: np.ndarray) -> np.ndarray:
+        nonzero = np.zeros(len(x), bool)
+        nonzero[self.column] = True
+        nonzero[nonzero] = x[nonzero].astype(bool)
         # Over one denominator, a long solution costs one long gcd a row, not one an entry.
-        common = common_denominator(x)
-        used = x.astype(bool)[self.column]
-        terms = times(self.value[used], (x * common)[self.column[used]])
-        return sums(self.row[used], terms, self.shape[0]) / common
+        common, used, x = common_denominator(x[nonzero]), nonzero[self.column], x.astype(object)
+        x[nonzero] *= common
+        totals = sums(self.row[used], times(self.value[used], x[self.column[used]]), self.shape[0])
+        totals[np.unique(self.row[used])] /= common
+        return totals
 
     def terms(self, kept: np.ndarray) -> "Sparse":
         return Sparse(self.shape, self.row[kept], self.column[kept], self.value[kept])
